@@ -1,0 +1,69 @@
+"""Agent-based tissue simulation: cells with gene regulators that signal on a lattice."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tissue.version import __version__ as __version__
+
+# Names load on first use, so that the command line answers without importing numba.
+_MODULES = ("lattice", "patterns", "render", "scenario")
+_HOMES = {
+    "Cell": "cell",
+    "Constant": "signals",
+    "Landscape": "landscape",
+    "LateralInhibition": "contact_signals",
+    "Lattice": "lattice",
+    "Level": "contact_signals",
+    "NeighborMean": "contact_signals",
+    "NeighborSum": "contact_signals",
+    "PerCell": "signals",
+    "Pulse": "schedules",
+    "Ramp": "schedules",
+    "Recording": "recording",
+    "Regulator": "regulator",
+    "Schedule": "schedules",
+    "Signal": "signals",
+    "Tissue": "simulation",
+    "read_basis": "basis",
+    "rule": "rules",
+    "synthetic_basis": "basis",
+}
+__all__ = [*_HOMES, *_MODULES]
+
+if TYPE_CHECKING:
+    from tissue import lattice as lattice
+    from tissue import patterns as patterns
+    from tissue import render as render
+    from tissue import scenario as scenario
+    from tissue.basis import read_basis as read_basis
+    from tissue.basis import synthetic_basis as synthetic_basis
+    from tissue.cell import Cell as Cell
+    from tissue.contact_signals import LateralInhibition as LateralInhibition
+    from tissue.contact_signals import Level as Level
+    from tissue.contact_signals import NeighborMean as NeighborMean
+    from tissue.contact_signals import NeighborSum as NeighborSum
+    from tissue.landscape import Landscape as Landscape
+    from tissue.lattice import Lattice as Lattice
+    from tissue.recording import Recording as Recording
+    from tissue.regulator import Regulator as Regulator
+    from tissue.rules import rule as rule
+    from tissue.schedules import Pulse as Pulse
+    from tissue.schedules import Ramp as Ramp
+    from tissue.schedules import Schedule as Schedule
+    from tissue.signals import Constant as Constant
+    from tissue.signals import PerCell as PerCell
+    from tissue.signals import Signal as Signal
+    from tissue.simulation import Tissue as Tissue
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"tissue.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tissue' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"tissue.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,288 @@
+"""Who touches whom: contacts, their weights, and where cells are drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tissue import checks
+from tissue.readonly import GraphAttributes, frozen
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+__all__ = ["Lattice", "chain", "from_graph", "hexagonal", "ring", "square"]
+
+Periodic = bool | Literal["tube"] | tuple[bool, bool]
+MAX_CELLS = 200_000_000  # contacts are numbered in 32 bits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lattice:
+    """Cells and their contacts, held as arrays. `graph` is the same thing in networkx.
+
+    Attributes
+    ----------
+    nodes
+        Each cell's label. Built-in lattices number their cells row by row, from 0.
+    starts, sources, weights
+        Cell i hears cells ``sources[starts[i]:starts[i + 1]]``, with these weights (None: all 1).
+    positions
+        Cells × coordinates, or None. Neighbours on built-in lattices are 1 apart.
+    outline
+        Corners × 2: the polygon around every position, where all cells share one.
+    """
+
+    nodes: Sequence[Hashable]
+    starts: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray | None = None
+    positions: np.ndarray | None = None
+    outline: np.ndarray | None = None
+    directed: bool = False
+    name: str = "graph"
+    attributes: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for array in (self.starts, self.sources, self.weights, self.positions, self.outline):
+            if array is not None:
+                frozen(array)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __repr__(self) -> str:
+        return f"<Lattice: {self.name}, {len(self):,} cells>"
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """The nodes, as the index of a table."""
+        return pd.Index(self.nodes, name="node", tupleize_cols=False)
+
+    @cached_property
+    def _places(self) -> dict[Hashable, int]:
+        return {node: place for place, node in enumerate(self.nodes)}
+
+    def index(self, node: Hashable) -> int:
+        """The place of a node in `nodes`."""
+        if isinstance(self.nodes, range):
+            if isinstance(node, Integral) and int(node) in self.nodes:
+                return int(node)
+        elif node in self._places:
+            return self._places[node]
+        raise KeyError(
+            f"the lattice has no node {node!r}; its nodes run from {self.nodes[0]!r} "
+            f"to {self.nodes[-1]!r}"
+        )
+
+    def indices(self, nodes: Iterable[Hashable]) -> np.ndarray:
+        if isinstance(nodes, pd.Index) and nodes.equals(self.labels):
+            return np.arange(len(self))
+        return np.array([self.index(node) for node in nodes], dtype=np.intp)
+
+    def heard_by(self, index: int) -> np.ndarray:
+        """The places of the cells that the cell at `index` hears."""
+        return self.sources[self.starts[index] : self.starts[index + 1]]
+
+    def adjacency(self) -> sparse.csr_array:
+        """Cells × cells: entry (v, u) is the weight with which v hears u."""
+        weights = np.ones(len(self.sources)) if self.weights is None else self.weights
+        return sparse.csr_array(
+            (weights, self.sources, self.starts), shape=(len(self), len(self)), copy=True
+        )
+
+    @cached_property
+    def graph(self) -> nx.Graph:
+        """The lattice as a frozen networkx graph, with ``pos`` and ``weight`` attributes."""
+        import networkx as nx
+
+        graph = nx.DiGraph() if self.directed else nx.Graph()
+        graph.add_nodes_from((node, self.attributes.get(node, {})) for node in self.nodes)
+        if self.positions is not None:
+            for node, position in zip(self.nodes, self.positions.tolist(), strict=True):
+                graph.nodes[node]["pos"] = tuple(position)
+        for node in self.nodes:
+            graph._node[node] = GraphAttributes(graph._node[node])
+        contacts = self.adjacency().tocoo()
+        incoming = graph._pred if self.directed else graph._adj
+        for listener, source, weight in zip(
+            contacts.row.tolist(), contacts.col.tolist(), contacts.data.tolist(), strict=True
+        ):
+            u, v = self.nodes[source], self.nodes[listener]
+            if v not in graph._adj[u]:
+                graph._adj[u][v] = incoming[v][u] = GraphAttributes(weight=weight)
+        return nx.freeze(graph)
+
+
+def from_graph(graph: nx.Graph) -> Lattice:
+    """A copy of any networkx graph as a lattice.
+
+    An edge u → v means that v hears u. ``weight`` on edges (default 1; parallel edges add up) and
+    ``pos`` on nodes are used where present.
+    """
+    import networkx as nx
+
+    if not isinstance(graph, nx.Graph):
+        raise TypeError(f"a lattice is a Lattice or a networkx graph, not a {type(graph).__name__}")
+    if len(graph) == 0:
+        raise ValueError("the graph has no nodes, and a tissue needs at least one cell")
+    nodes = tuple(graph)
+    places = {node: place for place, node in enumerate(nodes)}
+    heard = graph._pred if graph.is_directed() else graph._adj
+    starts = np.cumsum([0, *(len(heard[node]) for node in nodes)], dtype=np.int32)
+    sources = np.array([places[u] for v in nodes for u in heard[v]], dtype=np.int32)
+    parallel = graph.is_multigraph()
+    weights = np.array(
+        [
+            sum(_weight(u, v, each) for each in edge.values()) if parallel else _weight(u, v, edge)
+            for v in nodes
+            for u, edge in heard[v].items()
+        ],
+        dtype=float,
+    )
+    # Sums run in the order of the nodes, so the order in which edges were added is no matter.
+    contacts = sparse.csr_array((weights, sources, starts), shape=(len(nodes), len(nodes)))
+    contacts.sort_indices()
+    return Lattice(
+        nodes=range(len(nodes)) if nodes == tuple(range(len(nodes))) else nodes,
+        starts=contacts.indptr,
+        sources=contacts.indices,
+        weights=None if (contacts.data == 1).all() else contacts.data,
+        positions=_positions(graph),
+        directed=graph.is_directed(),
+        attributes={node: dict(data) for node, data in graph.nodes.items() if set(data) - {"pos"}},
+    )
+
+
+def _weight(u: Hashable, v: Hashable, edge: dict[str, Any]) -> float:
+    weight = edge.get("weight", 1.0)
+    if isinstance(weight, float) and 0 <= weight < np.inf:
+        return weight
+    return checks.number(f"the weight of edge ({u!r}, {v!r})", weight, least=0)
+
+
+def _positions(graph: nx.Graph) -> np.ndarray | None:
+    given = dict(graph.nodes(data="pos"))
+    missing = [node for node, position in given.items() if position is None]
+    if len(missing) == len(given):
+        return None
+    if missing:
+        raise ValueError(f"node {missing[0]!r} has no 'pos'; give one to every node or to none")
+    positions = checks.numbers("the nodes' 'pos'", list(given.values()))
+    positions = positions.reshape(len(given), -1)
+    return np.pad(positions, ((0, 0), (0, max(0, 2 - positions.shape[1]))))
+
+
+def chain(n_cells: int) -> Lattice:
+    """A row of cells with two free ends.
+
+    >>> list(chain(3).graph.edges)
+    [(0, 1), (1, 2)]
+    """
+    checks.whole_number("n_cells", n_cells, least=1)
+    return _sheet("chain", 1, n_cells, False)
+
+
+def ring(n_cells: int) -> Lattice:
+    """A row of cells whose ends touch."""
+    checks.whole_number("n_cells", n_cells, least=1)
+    row = _sheet("ring", 1, n_cells, "tube")
+    angles = 2 * np.pi * np.arange(n_cells) / n_cells
+    radius = 0.5 / np.sin(np.pi / max(n_cells, 2))
+    positions = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    return Lattice(row.nodes, row.starts, row.sources, positions=positions, name="ring")
+
+
+def square(rows: int, columns: int, *, periodic: Periodic = False) -> Lattice:
+    """A sheet of square cells with four neighbours each. `periodic` is as in `hexagonal`."""
+    return _sheet("square", rows, columns, periodic)
+
+
+def hexagonal(rows: int, columns: int, *, periodic: Periodic = False) -> Lattice:
+    """A sheet of hexagonal cells with six neighbours each. Node ``row * columns + column``.
+
+    Parameters
+    ----------
+    periodic
+        False for an open sheet, ``"tube"`` to join the two ends of each row, True for a torus,
+        or a pair that says whether to join (top and bottom, left and right).
+
+    >>> hexagonal(5, 4, periodic=True).graph.degree[0]
+    6
+    """
+    return _sheet("hexagonal", rows, columns, periodic)
+
+
+def _joined_edges(periodic: Periodic) -> tuple[bool, bool]:
+    match periodic:
+        case bool() | np.bool_():
+            return bool(periodic), bool(periodic)
+        case "tube":
+            return False, True
+        case (bool(top), bool(sides)):
+            return top, sides
+    raise ValueError(f"periodic must be False, True, 'tube' or two booleans, not {periodic!r}")
+
+
+def _sheet(name: str, rows: int, columns: int, periodic: Periodic) -> Lattice:
+    rows = checks.whole_number("rows", rows, least=1)
+    columns = checks.whole_number("columns", columns, least=1)
+    n_cells = rows * columns
+    if n_cells > MAX_CELLS:
+        raise ValueError(f"{n_cells:,} cells are more than the limit of {MAX_CELLS:,}")
+    checks.require_memory(f"a lattice of {n_cells:,} cells", 100 * n_cells, "make it smaller")
+    staggered = name == "hexagonal"
+    table = _neighbor_table(rows, columns, staggered, *_joined_edges(periodic))
+
+    # On a very small torus a cell can meet itself, or the same neighbour twice.
+    table.sort(axis=1)
+    real = (table >= 0) & (table != np.arange(n_cells, dtype=np.int32)[:, None])
+    real[:, 1:] &= table[:, 1:] != table[:, :-1]
+    starts = np.zeros(n_cells + 1, dtype=np.int32)
+    np.cumsum(real.sum(axis=1, dtype=np.int32), out=starts[1:])
+
+    row = np.arange(rows)[:, None]
+    positions = np.empty((rows, columns, 2))
+    positions[..., 0] = np.arange(columns) + staggered * (row % 2) / 2
+    positions[..., 1] = row * (np.sqrt(3) / 2 if staggered else 1)
+    corners = 6 if staggered else 4
+    angles = np.pi * (2 * np.arange(corners) + 1) / corners
+    outline = np.column_stack([np.cos(angles), np.sin(angles)]) * 0.5 / np.cos(np.pi / corners)
+    return Lattice(
+        range(n_cells), starts, table[real], None, positions.reshape(-1, 2), outline, name=name
+    )
+
+
+def _neighbor_table(
+    rows: int, columns: int, staggered: bool, join_top: bool, join_sides: bool
+) -> np.ndarray:
+    """Cells × directions: the neighbour that way, or -1."""
+    if staggered and join_top and not join_sides and rows % 2:
+        raise ValueError(f"a hexagonal tube joined top to bottom needs even rows, not {rows}")
+    # Moves are (rows up, half cells to the right).
+    moves = [(0, -2), (0, 2)]
+    moves += [(up, right) for up in (-1, 1) for right in ((-1, 1) if staggered else (0,))]
+    # An odd number of staggered rows closes only with a twist. One and a half cells, rather than
+    # a half, keeps room for the one-in-three pattern of lateral inhibition.
+    twist = 3 if staggered and rows % 2 else 0
+    row = np.arange(rows, dtype=np.int32)[:, None]
+    halves = 2 * np.arange(columns, dtype=np.int32)
+    table = np.empty((rows, columns, len(moves)), dtype=np.int32)
+    for direction, (up, right) in enumerate(moves):
+        laps, to_row = np.divmod(row + up, rows)
+        shift = right + laps * twist + staggered * (row % 2 - to_row % 2)
+        turns, to_column = np.divmod((halves + shift) // 2, columns)
+        inside = (join_top | (laps == 0)) & (join_sides | (turns == 0))
+        table[..., direction] = np.where(inside, to_row * columns + to_column, -1)
+    return table.reshape(rows * columns, -1)

@@ -1,0 +1,182 @@
+"""What happened in a run, and how to repeat it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tissue import checks, storage
+from tissue.lattice import Lattice
+from tissue.transcriptome import Transcriptomes
+
+if TYPE_CHECKING:
+    import anndata
+    import xarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """The frames of a run, in memory or read from disk as they are needed.
+
+    ``recording["delta"]`` is a table of time × node for a recorded variable, or for any gene
+    that follows from the recorded ones.
+
+    Attributes
+    ----------
+    times
+        The time of each frame.
+    variables, values
+        Names, and time × cell × variable. NaN marks a variable that a cell's regulator lacks.
+    fate_names, fate_codes
+        Names, the first being ``"uncommitted"``, and time × cell places in that list.
+    ids
+        Each cell's id, in the order of the lattice's nodes.
+    metadata
+        The seed, step, method, regulators, parameters, signals and package versions.
+    """
+
+    times: np.ndarray
+    variables: tuple[str, ...]
+    values: Any
+    fate_names: tuple[str, ...]
+    fate_codes: Any
+    lattice: Lattice
+    ids: np.ndarray
+    transcriptomes: tuple[Transcriptomes, ...]
+    metadata: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: str | Path) -> Recording:
+        """Open a stored recording, or the one in a result folder."""
+        return cls(**storage.read(path))
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Store the recording as a zarr folder, which ``xarray.open_zarr`` also opens."""
+        return storage.write(self, path, overwrite)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Recording: {len(self)} frames from t = {self.times[0]:g} to {self.times[-1]:g}, "
+            f"{len(self.lattice):,} cells, variables: {', '.join(self.variables) or 'none'}>"
+        )
+
+    @property
+    def seed(self) -> int:
+        return self.metadata["seed"]
+
+    @cached_property
+    def _readable(self) -> list[Transcriptomes]:
+        recorded = set(self.variables)
+        return [part for part in self.transcriptomes if recorded.issuperset(part.basis.types)]
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """Everything that `levels` can give: the variables, then genes that follow from them."""
+        genes = [part.basis.genes for part in self._readable]
+        return pd.Index(self.variables, dtype=object).append(genes).unique()
+
+    def frame_at(self, time: float | None = None) -> int:
+        """The frame nearest to a time; by default the last."""
+        if time is None:
+            return len(self) - 1
+        first, last = self.times[0], self.times[-1]
+        if not first - 1e-9 <= checks.number("time", time) <= last + 1e-9:
+            raise ValueError(f"time {time:g} is outside the recording, {first:g} to {last:g}")
+        return int(np.abs(self.times - time).argmin())
+
+    def levels(self, name: str, frames: int | slice = slice(None)) -> np.ndarray:
+        """One variable or gene: time × cell, or one value per cell for a single frame."""
+        return self._read([name], frames)[..., 0]
+
+    def _read(self, names: Sequence[str], frames: int | slice) -> np.ndarray:
+        wanted = pd.Index(names, dtype=object)
+        for name in wanted[self.names.get_indexer(wanted) < 0]:
+            raise KeyError(checks.unknown("recorded variable or gene", name, self.names))
+        times = self.times[frames]
+        shape = (*np.shape(times), len(self.lattice), len(wanted))
+        checks.require_memory(
+            f"a table of shape {shape}", 16.0 * np.prod(shape, dtype=float), "ask for less at once"
+        )
+        levels = np.full(shape, np.nan)
+        for column in np.flatnonzero(wanted.isin(self.variables)):
+            levels[..., column] = self.values[frames, :, self.variables.index(wanted[column])]
+        for part in self._readable:
+            genes = part.basis.genes.get_indexer(wanted)
+            columns = np.flatnonzero(genes >= 0)
+            if len(columns):
+                coordinates = self._read_coordinates(part, frames)
+                expressed = part.express(coordinates, times, genes[columns])
+                levels[..., part.cells[:, None], columns] = expressed
+        return levels
+
+    def _read_coordinates(self, part: Transcriptomes, frames: int | slice) -> np.ndarray:
+        columns = [self.variables.index(name) for name in part.basis.types]
+        return np.stack([self.values[frames, :, each][..., part.cells] for each in columns], -1)
+
+    def _table(self, values: np.ndarray) -> pd.DataFrame:
+        index = pd.Index(self.times, name="time")
+        return pd.DataFrame(values, index, self.lattice.labels, dtype=values.dtype, copy=False)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self._table(self.levels(name))
+
+    @property
+    def fates(self) -> pd.DataFrame:
+        """Time × node: each cell's fate."""
+        return self._table(np.array(self.fate_names, dtype=object)[self.fate_codes[:]])
+
+    def expression(
+        self, time: float | None = None, genes: str | Iterable[str] | None = None
+    ) -> pd.DataFrame:
+        """Node × gene at one time (by default the last), for all genes or for those named."""
+        if genes is None:
+            others = [name for part in self._readable for name in part.basis.types]
+            genes = self.names.difference([*others, *self.metadata.get("signals", ())], sort=False)
+        names = checks.name_list(genes)
+        values = self._read(names, self.frame_at(time))
+        return pd.DataFrame(values, self.lattice.labels, pd.Index(names, name="gene"), copy=False)
+
+    def to_xarray(self) -> xarray.Dataset:
+        """The same dataset that ``xarray.open_zarr`` gives for the stored recording."""
+        return storage.dataset(self)
+
+    def to_anndata(
+        self, time: float | None = None, genes: str | Iterable[str] | None = None
+    ) -> anndata.AnnData:
+        """One frame (by default the last) as cells × genes, for scanpy and squidpy."""
+        from tissue.export import to_anndata
+
+        return to_anndata(self, time, genes)
+
+    def movie(self, path: str | Path | None = None, **options: Any) -> Any:
+        """Write an MP4 or GIF; see `tissue.render.movie`."""
+        from tissue import render
+
+        return render.movie(self, path, **options)
+
+    def snapshot(self, path: str | Path | None = None, **options: Any) -> Any:
+        """Draw the cells at one time or several; see `tissue.render.snapshot`."""
+        from tissue import render
+
+        return render.snapshot(self, path, **options)
+
+    def kymograph(self, path: str | Path | None = None, **options: Any) -> Any:
+        """Draw a row of cells against time; see `tissue.render.kymograph`."""
+        from tissue import render
+
+        return render.kymograph(self, path, **options)
+
+    def traces(self, path: str | Path | None = None, **options: Any) -> Any:
+        """Draw variables or genes against time; see `tissue.render.traces`."""
+        from tissue import render
+
+        return render.traces(self, path, **options)
