@@ -1,0 +1,9 @@
+"""Movies and figures of a recording. They need no display, and leave pyplot alone."""
+
+from tissue.render.inline import Movie
+from tissue.render.kymographs import kymograph
+from tissue.render.movies import movie
+from tissue.render.snapshots import snapshot
+from tissue.render.time_courses import traces
+
+__all__ = ["Movie", "kymograph", "movie", "snapshot", "traces"]
