@@ -29,9 +29,20 @@ def shortened(entries: Entries) -> Entries:
     return [*kept, (f"and {len(entries) - len(kept)} more", np.full(3, 255))]
 
 
-def entry_inches(entries: Entries, points: float) -> float:
-    """The width of one column of a legend."""
-    return max(text.inches(name, points) for name, _ in shortened(entries)) + 2.8 * points / 72
+def legend_inches(entries: Entries, points: float, columns: int) -> float:
+    """The width of a legend."""
+    widths = [text.inches(name, points) + 2.8 * points / 72 for name, _ in shortened(entries)]
+    return sum(each.max() for each in np.array_split(widths, columns)) - 1.3 * points / 72
+
+
+def legend_shape(entries: Entries, points: float, width: float) -> tuple[int, int]:
+    """The rows and columns of the flattest legend that fits a width in inches."""
+    count = len(shortened(entries))
+    for rows in range(1, count):
+        columns = math.ceil(count / rows)
+        if legend_inches(entries, points, columns) <= width:
+            return rows, columns
+    return count, 1
 
 
 def legend(axes: Axes, entries: Entries, **placement: Any) -> None:
@@ -80,7 +91,7 @@ def side_legend_inches(entries: Entries) -> tuple[float, float]:
     """About the width and height that `side_legend` takes."""
     columns = _side_columns(entries)
     rows = math.ceil(len(shortened(entries)) / columns)
-    return columns * entry_inches(entries, 10), 0.23 * rows
+    return legend_inches(entries, 10, columns) + 0.2, 0.23 * rows
 
 
 def side_key_inches(colorings: Sequence[Coloring]) -> tuple[float, float]:

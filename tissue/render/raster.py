@@ -44,7 +44,7 @@ class Raster:
 
 def border_width(cell_width: float, thinnest: float) -> float:
     """How thick a border suits a cell, in the unit of the arguments."""
-    return float(np.clip(0.05 * cell_width, thinnest, 6 * thinnest))
+    return float(np.clip(0.05 * cell_width, thinnest, 8 * thinnest))
 
 
 def rasterize(shapes: Shapes, scale: float) -> Raster:
@@ -67,7 +67,7 @@ def rasterize(shapes: Shapes, scale: float) -> Raster:
     slots = np.where(pixels[..., 3], pixels.view("<u4")[..., 0] & 0xFFFFFF, count).astype(np.intp)
 
     renderer.clear()
-    line = border_width(shapes.spacing * scale, 0.5)
+    line = border_width(shapes.spacing * scale, 0.3)
     cells.set(facecolor="none", edgecolor="white", linewidth=line, antialiased=True)
     cells.draw(renderer)
     slots *= BORDER_SHADES

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # Beyond this many cells, a panel is an image: polygons would make slow, huge PDF and SVG files.
 MAX_POLYGONS = 20_000
 MAX_TIMES_ACROSS, MAX_COLORS_ACROSS = 6, 3
+LARGEST_CELL_INCHES = 1.2
 
 
 def snapshot(
@@ -65,7 +66,7 @@ def snapshot(
         The whole figure, even if a SubFigure was given.
     """
     blocks = colorings(recording, color, palette, limits, colormap)
-    times = list(time) if isinstance(time, Iterable) and np.ndim(time) != 0 else [time]
+    times = list(time) if isinstance(time, Iterable) and not isinstance(time, str) else [time]
     if not times:
         raise ValueError("time is empty; give at least one, or leave it out for the last frame")
     shown = [recording.frame_at(each) for each in times]  # type: ignore[arg-type]
@@ -81,7 +82,7 @@ def snapshot(
     rows, columns = _wrapped(len(blocks), MAX_COLORS_ACROSS if side_by_side else 1)
 
     panel = 6.5 if shapes.is_strip else max(2.0, 5 / math.sqrt(len(shown) * len(blocks)))
-    width, height = extent * panel / shapes.size.max()
+    width, height = extent * min(panel / shapes.size.max(), LARGEST_CELL_INCHES / shapes.spacing)
     width = max(width, 1.0)
     key_width, key_height = keys.side_key_inches(blocks)
     label_width, label_height = (0.8, 0.15) if shapes.is_strip else (0.1, 0.35)
@@ -92,13 +93,13 @@ def snapshot(
     grid = canvas.add_gridspec(rows, 2 * columns, width_ratios=[width, KEY_INCHES] * columns)
 
     # The layout is not settled yet, so this is only about right, which will do for line widths.
-    room = canvas.bbox.size / canvas.dpi / [columns, rows]
+    room = np.array(canvas.bbox.size) / canvas.dpi / [columns, rows]
     inches_per_unit = 0.85 * (room / extent).min()
     pixels = None
     scale = DPI * inches_per_unit
     if len(shapes.centers) > MAX_POLYGONS or shapes.spacing * scale < raster.SMALLEST_POLYGON:
         pixels = raster.rasterize(shapes, scale)
-    border = raster.border_width(shapes.spacing * inches_per_unit * 72, 0.25)
+    border = raster.border_width(shapes.spacing * inches_per_unit * 72, 0.15)
 
     for place, block in enumerate(blocks):
         row, column = divmod(place, columns)
@@ -159,9 +160,9 @@ def _draw_image(axes: Axes, shapes: Shapes, offset: np.ndarray, image: np.ndarra
 
 def _label_times(axes: Axes, shapes: Shapes, offsets: np.ndarray, labels: Sequence[str]) -> None:
     if shapes.is_strip:
-        anchor, shift, across, up = (0, 0.5), (-5, 0), "right", "center"
+        anchor, shift, across, up = (0.0, 0.5), (-5, 0), "right", "center"
     else:
-        anchor, shift, across, up = (0.5, 1), (0, 4), "center", "bottom"
+        anchor, shift, across, up = (0.5, 1.0), (0, 4), "center", "bottom"
     for offset, label in zip(offsets, labels, strict=True):
         x, y = shapes.corner + offset + shapes.size * anchor
         axes.annotate(

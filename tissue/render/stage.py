@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -18,6 +19,7 @@ from tissue.render.geometry import Shapes
 # The page is laid out in inches and points, and then scaled to the size of the movie.
 MARGIN, HEADER, KEY_GAP, BAR, BAR_TEXT, LEGEND_ROW = 0.2, 0.42, 0.14, 0.13, 0.5, 0.27
 TITLE_POINTS, KEY_POINTS = 15, 12
+LARGEST_CELL = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,10 @@ def build(
     columns = 1 if shapes.is_strip else count if count <= 3 else math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
     longest = 8.0 if shapes.is_strip else 6.0 if count == 1 else 4.2
+    longest = min(longest, LARGEST_CELL * shapes.size.max() / shapes.spacing)
     tissue = shapes.size * longest / shapes.size.max()
-    slot = max(tissue[0], 3.6)
+    names = [each.entries for each in colorings if isinstance(each, ByFate)]
+    slot = max(tissue[0], 3.6, *(keys.legend_inches(each, KEY_POINTS, 1) for each in names))
     key = max(_key_height(each, slot) for each in colorings)
     pitch = np.array([slot + 1.5 * MARGIN, tissue[1] + KEY_GAP + key + MARGIN / 2])
     page = pitch * [columns, rows] + [MARGIN / 2, HEADER + MARGIN]
@@ -75,7 +79,7 @@ def build(
     # The half pixel keeps rounding error from costing a whole one.
     figure = Figure((pixels + 0.5) / dpi, dpi)
 
-    def box(left: float, top: float, width: float, height: float) -> tuple[float, ...]:
+    def box(left: float, top: float, width: float, height: float) -> Any:
         """From inches below the page's top left corner to fractions of the figure."""
         bottom = page[1] - top - height
         corners = np.array([inset + np.array([left, bottom]), [width, height]])
@@ -90,14 +94,14 @@ def build(
         panels.append(pixel(left + (slot - tissue[0]) / 2, top))
         top += tissue[1] + KEY_GAP
         if isinstance(coloring, ByFate):
-            axes = figure.add_axes(box(left, top, slot, key))  # type: ignore[call-overload]
+            axes = figure.add_axes(box(left, top, slot, key))
             axes.set_axis_off()
-            across = _legend_columns(coloring, slot)
+            _, across = keys.legend_shape(coloring.entries, KEY_POINTS, slot)
             keys.legend(
                 axes, coloring.entries, loc="upper center", ncols=across, fontsize=KEY_POINTS
             )
         else:
-            axes = figure.add_axes(box(left + slot / 2 - 1.4, top, 2.8, BAR))  # type: ignore[call-overload]
+            axes = figure.add_axes(box(left + slot / 2 - 1.4, top, 2.8, BAR))
             keys.color_bar(axes, coloring, "horizontal")
             axes.xaxis.label.set_fontsize(KEY_POINTS)
 
@@ -123,12 +127,7 @@ def build(
     )
 
 
-def _legend_columns(coloring: ByFate, width: float) -> int:
-    return max(1, int(width / keys.entry_inches(coloring.entries, KEY_POINTS)))
-
-
 def _key_height(coloring: Coloring, width: float) -> float:
-    if not isinstance(coloring, ByFate):
-        return BAR + BAR_TEXT
-    entries = len(keys.shortened(coloring.entries))
-    return LEGEND_ROW * math.ceil(entries / _legend_columns(coloring, width))
+    if isinstance(coloring, ByFate):
+        return LEGEND_ROW * keys.legend_shape(coloring.entries, KEY_POINTS, width)[0]
+    return BAR + BAR_TEXT

@@ -57,10 +57,7 @@ def traces(
         cells = frames.cells_at(recording.lattice, nodes)
 
     if len(cells) == 1:
-        # A palette that serves the recording's other pictures is no mistake here.
-        known = [*drawn, *recording.fate_names]
-        colors = palettes.assign("name", known, palettes.distinct(len(known)), palette)
-        colors = colors[: len(drawn)]
+        colors = _name_colors(drawn, recording.fate_names, palette)
         entries = list(zip(drawn, colors, strict=True))
     else:
         colors, entries = _cell_colors(recording, cells, palette)
@@ -116,6 +113,17 @@ def _sample(fates: np.ndarray) -> np.ndarray:
     turns = np.concatenate([np.arange(len(each)) for each in picks])
     count = max(SAMPLE_CELLS, len(groups))
     return np.concatenate(picks)[np.argsort(turns, kind="stable")[:count]]
+
+
+def _name_colors(
+    names: list[str], fates: tuple[str, ...], palette: palettes.Palette | None
+) -> np.ndarray:
+    """Names × RGB. A variable that is named after a fate has that fate's colour."""
+    first = fates[1:] if set(names) & set(fates) else ()
+    # All fates are known, since a palette that serves the other pictures is no mistake here.
+    known = list(dict.fromkeys([*first, *names, *fates]))
+    colors = palettes.assign("name", known, palettes.distinct(len(known)), palette)
+    return colors[[known.index(name) for name in names]]
 
 
 def _cell_colors(

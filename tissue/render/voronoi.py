@@ -2,7 +2,7 @@
 
 import numpy as np
 
-DISC_SIDES = 32
+DISC_SIDES = 48
 
 
 def neighbor_distances(points: np.ndarray) -> np.ndarray:
@@ -20,8 +20,8 @@ def outlines(points: np.ndarray, spacing: float, radius: float) -> list[np.ndarr
     """For each point, corners × 2 of what is nearest to it and within `radius`."""
     from scipy.spatial import Voronoi
 
-    middle = points.mean(axis=0)
-    sites = _parted((points - middle) / spacing)
+    spots = (points - points.mean(axis=0)) / spacing
+    sites = _parted(spots)
     # Four distant sites close every cell, and let the real ones lie on a line.
     far = 4 * (np.abs(sites).max() + radius / spacing)
     diagram = Voronoi(np.vstack([sites, far * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])]))
@@ -29,11 +29,11 @@ def outlines(points: np.ndarray, spacing: float, radius: float) -> list[np.ndarr
     owners = np.repeat(np.arange(len(sites)), [len(region) for region in regions])
     corners = diagram.vertices[np.concatenate(regions)] - sites[owners]
     order = np.lexsort((np.arctan2(corners[:, 1], corners[:, 0]), owners))
-    corners = corners[order]
+    corners = corners[order] + (sites - spots)[owners]
     for angle in np.linspace(0, 2 * np.pi, DISC_SIDES, endpoint=False):
         beyond = corners @ [np.cos(angle), np.sin(angle)] - radius / spacing
         corners, owners = _cut(corners, owners, beyond)
-    corners = (corners + sites[owners]) * spacing + middle
+    corners = corners * spacing + points[owners]
     return np.split(corners, np.searchsorted(owners, np.arange(1, len(sites))))
 
 
