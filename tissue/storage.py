@@ -168,6 +168,20 @@ class Writer:
             elif data.size:
                 array[...] = data
 
+    @classmethod
+    def replacing(cls, recording: Recording, path: Path, n_frames: int) -> Writer:
+        """A writer for a run of `n_frames`, at a path that `destination` has allowed."""
+        size = 8.0 * n_frames * np.prod(recording.values.shape[1:], dtype=float)
+        free = shutil.disk_usage(path.parent).free
+        if size > free:
+            raise OSError(
+                f"the recording needs {size / 1e9:,.1f} GB, and the disk of {path} has "
+                f"{free / 1e9:,.1f} GB free; record less with every= or record="
+            )
+        if path.exists():
+            shutil.rmtree(path)
+        return cls(recording, path.resolve(), len(recording))
+
     def append(self, times: np.ndarray, values: np.ndarray, fate_codes: np.ndarray) -> None:
         for array, data in zip(self._growing, (times, values, fate_codes), strict=True):
             array.append(data)
@@ -177,6 +191,12 @@ class Writer:
         import zarr
 
         zarr.consolidate_metadata(self.path, zarr_format=2)
+
+    def finish(self) -> dict[str, Any]:
+        """Publish, and return the fields of a `Recording` that reads these frames."""
+        self.publish()
+        times, values, fate_codes = self._growing
+        return {"times": times[:], "values": values, "fate_codes": fate_codes}
 
 
 def frames_per_chunk(n_frames: int, n_cells: int, n_variables: int) -> int:

@@ -1,0 +1,98 @@
+"""Bases: one expression profile per cell type, as a table of genes × types."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tissue import checks
+from tissue.readonly import frozen
+from tissue.tables import read_table
+from tissue.transcriptome import Basis
+
+_MAX_CONDITION = 1e4  # past this, rounding a file to four decimals decides the coordinates
+
+
+def read_basis(path: str | Path) -> pd.DataFrame:
+    """Genes × types, from a CSV or TSV file (it may be gzipped) with a row for each gene."""
+    table = read_table(path)
+    if table.shape[0] < table.shape[1]:
+        raise ValueError(
+            f"{path} has {table.shape[0]} rows and {table.shape[1]} columns, but a basis needs a "
+            "row for each gene and a column for each cell type"
+        )
+    return table.rename_axis(index="gene")
+
+
+def synthetic_basis(
+    types: Sequence[str] | Mapping[str, Sequence[str]], *, n_genes: int = 500, seed: int = 0
+) -> pd.DataFrame:
+    """Made-up profiles, on the scale of z-scores and as correlated as related types are.
+
+    Parameters
+    ----------
+    types
+        Names, or names with their marker genes. A marker is high in its own type and low in the
+        others. All other genes are random, and are called ``synthetic_1`` and so on.
+
+    >>> synthetic_basis({"club": ["Scgb1a1"], "ciliated": ["Foxj1"]}).idxmax(axis=1)["Foxj1"]
+    'ciliated'
+    """
+    markers = types if isinstance(types, Mapping) else dict.fromkeys(checks.name_list(types), ())
+    named = list(dict.fromkeys(x for each in markers.values() for x in checks.name_list(each)))
+    checks.whole_number("n_genes", n_genes, least=max(len(named), len(markers)))
+    generator = np.random.default_rng(seed)
+    profiles = 0.83 * generator.normal(size=(n_genes, 1))
+    profiles = profiles + 0.36 * generator.normal(size=(n_genes, len(markers)))
+    for column, own in enumerate(markers.values()):
+        high = np.isin(named, checks.name_list(own))
+        profiles[: len(named), column] = np.where(high, 2.5, -0.5) + 0.2 * profiles[: len(named), column]
+    genes = [*named, *(f"synthetic_{k + 1}" for k in range(n_genes - len(named)))]
+    return pd.DataFrame(profiles, pd.Index(genes, name="gene"), list(markers))
+
+
+def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
+    """The profiles of some types (None: all), if they can serve as axes."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(
+            f"a basis is a DataFrame of genes × types, not a {type(table).__name__}; "
+            "tissue.read_basis(path) reads one from a file"
+        )
+    columns, genes = table.columns.map(str), pd.Index(table.index.map(str), dtype=object)
+    names = tuple(columns if types is None else types)
+    if types and all(name in genes and name not in columns for name in names):
+        raise ValueError("the basis has cell types as its rows, but needs genes × types: pass basis.T")
+    checks.require_known("fate", names, columns)
+    for kind, labels in ("gene", genes), ("type", columns), ("fate", pd.Index(names)):
+        if labels.has_duplicates:
+            raise ValueError(f"the basis has {kind} {labels[labels.duplicated()][0]!r} twice")
+    for name in genes.intersection(pd.Index(names)):
+        raise ValueError(f"{name!r} is both a gene and a type of the basis; rename the type")
+    if not 2 <= len(names) <= len(genes):
+        raise ValueError(
+            f"the basis has {len(genes)} genes (rows) and {len(names)} types (columns), but needs "
+            "two types or more, and at least as many genes"
+        )
+    chosen = table.iloc[:, columns.get_indexer(names)]
+    profiles = np.array(chosen.apply(pd.to_numeric, errors="coerce"), dtype=float, order="C")
+    for row, column in np.argwhere(~np.isfinite(profiles))[:1]:
+        raise ValueError(
+            f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in {names[column]!r}, "
+            "but needs a finite number there (no NaN)"
+        )
+    _require_independent(profiles, names)
+    return Basis(genes, names, frozen(profiles))
+
+
+def _require_independent(profiles: np.ndarray, names: Sequence[str]) -> None:
+    lengths = np.linalg.norm(profiles, axis=0)
+    unit = profiles / np.where(lengths > 0, lengths, 1)
+    sizes, directions = np.linalg.eigh(unit.T @ unit)
+    if sizes[0] * _MAX_CONDITION**2 <= sizes[-1]:
+        share = np.abs(directions[:, 0])
+        involved = [name for name, x in zip(names, share, strict=True) if x > 0.05 * share.max()]
+        raise ValueError(
+            f"the profiles of {', '.join(involved)} are linearly dependent (one is zero, a copy or "
+            "a mixture of the others), so they cannot be told apart; leave one out or replace it"
+        )

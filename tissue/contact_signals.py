@@ -1,0 +1,177 @@
+"""Signals that come from the state of cells: a cell's own, and those of its neighbours."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from tissue import checks
+from tissue.engine.kernel import Block, Kernel, Operand, Row, Table
+from tissue.engine.neighbors import sum_neighbors
+from tissue.engine.vectormath import exp
+from tissue.signals import Constant, Signal, as_signal
+
+if TYPE_CHECKING:
+    from tissue.engine.program import Program
+
+
+@Kernel
+def _pick(block: Block, out: Row, state: Table, variable: int) -> None:
+    for i in range(block.size):
+        out[i] = state[i, variable]
+
+
+@Kernel
+def _express(block: Block, out: Row, state: Table, loadings: Row) -> None:
+    size = block.size
+    for i in range(size):
+        out[i] = 0.0
+    for variable in range(len(loadings)):
+        loading = loadings[variable]
+        for i in range(size):
+            out[i] += loading * state[variable, i]
+
+
+@Kernel
+def _add_fading(block: Block, out: Row, residuals: Table, since: float, ahead: int) -> None:
+    elapsed = (block.next_time if ahead else block.time) - since
+    for i in range(block.size):
+        out[i] += residuals[0, i] * exp(-elapsed / residuals[1, i])
+
+
+@dataclass(frozen=True)
+class Level(Signal):
+    """The cell's own level of a gene or variable; 0 in cells whose regulator has no such thing."""
+
+    name: str
+
+    def operand(self, program: Program) -> Operand:
+        regulator = program.group.regulator
+        if self.name in regulator.rows and not regulator.steps_itself:
+            return program.state.part(regulator.rows[self.name])
+        return super().operand(program)
+
+    def emit(self, program: Program, out: Operand) -> None:
+        program.population.require_levels([self.name])
+        regulator = program.group.regulator
+        if not regulator.has(self.name):
+            program.assign(out, 0.0)
+        elif self.name not in regulator.rows:
+            self._emit_gene(program, out)
+        elif regulator.steps_itself:
+            program.call(_pick, out, program.state, regulator.rows[self.name])
+        else:
+            program.assign(out, self.operand(program))
+
+    def _emit_gene(self, program: Program, out: Operand) -> None:
+        cells = program.group.transcriptomes()
+        gene = cells.basis.genes.get_loc(self.name)
+        program.call(_express, out, program.state, cells.basis.profiles[gene])
+        if cells.edits is not None:
+            residuals = np.empty((2, len(cells.cells)))
+            residuals[0], residuals[1] = cells.residual(np.array([gene]))[:, 0], cells.lifetimes
+            operands = program.per_cell(residuals), cells.edit_time, program.ahead
+            program.call(_add_fading, out, *operands)
+
+
+@dataclass(frozen=True, init=False)
+class _OverNeighbors(Signal):
+    source: Signal
+    _mean: ClassVar[bool]
+
+    def __init__(self, source: str | Signal) -> None:
+        signal = Level(source) if isinstance(source, str) else as_signal(source)
+        object.__setattr__(self, "source", signal)
+
+    def emit(self, program: Program, out: Operand) -> None:
+        levels, layout = program.published(self.source), program.workspace.layout
+        program.call(sum_neighbors, out, levels, *layout.contacts, *layout.runs, self._mean)
+
+    def bounds(self, time: float) -> tuple[float, float]:
+        return self.source.bounds(time)
+
+
+class NeighborSum(_OverNeighbors):
+    """Σ weight × `source` over the cells that a cell hears. `source` is a gene, or a signal."""
+
+    _mean = False
+
+
+class NeighborMean(_OverNeighbors):
+    """`NeighborSum` over the sum of the weights. The mean over no neighbours is 0."""
+
+    _mean = True
+
+
+@Kernel
+def _excess(block: Block, out: Row, sender: Row, receiver: Row) -> None:
+    for i in range(block.size):
+        lead = sender[i] - receiver[i]
+        out[i] = lead if lead > 0.0 else 0.0
+
+
+@dataclass(frozen=True)
+class _Ligand(Signal):
+    sender: Level
+    receiver: Level
+
+    def emit(self, program: Program, out: Operand) -> None:
+        program.call(_excess, out, self.sender.operand(program), self.receiver.operand(program))
+
+
+@Kernel
+def _notch(block: Block, out: Row, threshold: float) -> None:
+    for i in range(block.size):
+        bound = out[i] * out[i]
+        out[i] = (bound - threshold * threshold) / (bound + threshold * threshold)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LateralInhibition(Signal):
+    """Notch activity, from -1 (none) to 1 (full), set by neighbours that lean to the sender fate.
+
+    With m the fate coordinates (or two genes), a cell shows the ligand max(m_sender - m_receiver,
+    0). With s the weighted sum of its neighbours' ligand, Notch = s² / (threshold² + s²), and the
+    signal is 2·Notch - 1. The threshold assumes that a typical contact weighs 1.
+    """
+
+    sender: str
+    receiver: str
+    threshold: float = 0.1
+
+    def __post_init__(self) -> None:
+        checks.number("threshold", self.threshold, above=0)
+        if self.sender == self.receiver:
+            raise ValueError(f"sender and receiver must differ, but both are {self.sender!r}")
+
+    def emit(self, program: Program, out: Operand) -> None:
+        program.population.require_levels([self.sender, self.receiver], kind="fate or gene")
+        NeighborSum(_Ligand(Level(self.sender), Level(self.receiver))).emit(program, out)
+        program.call(_notch, out, self.threshold)
+
+    def bounds(self, time: float) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    def check_effect(
+        self, favors: tuple[str, str], factors: tuple[Signal, ...], times: tuple[float, float]
+    ) -> None:
+        if self.sender not in favors:
+            return
+        factor = reduce(operator.mul, factors, Constant(1.0))
+        moments = [part.moments for part in factor.walk()]
+        if None in moments:  # a user's function is asked only about times that the run covers
+            probes = set(np.linspace(*times, 66)[1:-1].tolist())
+        else:
+            probes = {times[0], *(time for each in moments for time in each or ())}
+        toward_sender = 1 if self.sender == favors[0] else -1
+        if any(toward_sender * x > 1e-12 for time in probes for x in factor.bounds(time)):
+            raise ValueError(
+                f"this wiring pushes the neighbours of {self.sender} cells toward {self.sender}, "
+                f"which is induction, not inhibition. A positive input favours the first of "
+                f"fates={favors}, so list the receiver first and keep the factors of "
+                "LateralInhibition positive. For induction, build the signal from NeighborSum"
+            )

@@ -1,0 +1,1 @@
+"""The compiled core. docs/architecture.md says how its parts fit together."""

@@ -1,0 +1,51 @@
+"""The numba options that all compiled code shares, and a disk cache that cannot go stale."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
+# No fastmath: a cell gets the same bits in a vector lane as in a loop's scalar remainder.
+INLINE: dict[str, Any] = {"forceinline": True, "error_model": "numpy"}
+
+# Without numba's runtime a function cannot allocate, and counts no references. The counting is
+# atomic, so threads would contend over it, and it keeps loops from vectorising.
+inline: Callable[[Any], Any] = register_jitable(_nrt=False, **INLINE)
+
+
+@cache
+def _package_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+def stamped(function: Any, name: str, **names: Any) -> Any:
+    """A copy of a function that sees further global names, and that is safe to cache.
+
+    numba files its cache under a function's name, and notices edits to that function's own file
+    only. With a digest of the whole package in the name, any edit makes it compile afresh.
+    """
+    namespace = {**function.__globals__, **names} if names else function.__globals__
+    copy = FunctionType(function.__code__, namespace, function.__name__)
+    copy.__qualname__ = f"{name}_{_package_digest()}"
+    return copy
+
+
+def cached(**options: Any) -> Callable[[Any], Any]:
+    """Compile a function of this package on first use, and keep the result on disk."""
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return lambda function: jit(stamped(function, function.__name__))
+
+
+def records(count: int, dtype: np.dtype) -> np.ndarray:
+    """Zeroed records whose fields are attributes, in compiled code and under NUMBA_DISABLE_JIT."""
+    array = np.zeros(count, dtype)
+    return array.view(np.recarray) if INTERPRETED else array

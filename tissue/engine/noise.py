@@ -1,0 +1,60 @@
+"""White noise, as a force that is constant over a sub-step.
+
+Under Euler's method this is the Euler-Maruyama scheme. When a step is halved, its Brownian path is
+refined and not drawn again, so error control cannot bias the noise.
+"""
+
+import math
+
+from tissue.engine.kernel import Block, IntRow, Kernel, Scratch, Table
+from tissue.engine.streams import normal_pair, stream
+
+_FINEST_LEVEL = 30  # halves are numbered in 31 bits
+
+
+@Kernel
+def white_noise(block: Block, forces: Table, ids: IntRow) -> None:
+    """Fill an even number of rows with independent forces of unit strength."""
+    size, level = block.size, block.level
+    step_length = block.dt * (1 << level)
+    for row in range(len(forces)):
+        for i in range(size):
+            forces[row, i] = 0.0
+    # Level -1 is the mean force over the whole step. Each later one adds a Haar wavelet.
+    for coarser in range(-1, min(level, _FINEST_LEVEL)):
+        purpose, scale = 0, 1 / math.sqrt(step_length)
+        if coarser >= 0:
+            purpose = (1 << coarser) + (block.part >> (level - coarser))
+            second_half = (block.part >> (level - coarser - 1)) & 1
+            scale *= (1 - 2 * second_half) * math.sqrt(1 << coarser)
+        source = stream(block, purpose)
+        for pair in range(len(forces) // 2):
+            for i in range(size):
+                first, second = normal_pair(source, ids[i], pair)
+                forces[2 * pair, i] += scale * first
+                forces[2 * pair + 1, i] += scale * second
+
+
+@Kernel
+def add_noise(block: Block, rates: Scratch, forces: Table, strengths: Scratch) -> None:
+    for variable in range(len(rates)):
+        for i in range(block.size):
+            rates[variable, i] += strengths[variable, i] * forces[variable, i]
+
+
+@Kernel
+def add_zero_sum_noise(
+    block: Block, rates: Scratch, forces: Table, strength: Scratch, later: Scratch
+) -> None:
+    """Independent noise less its mean, made from one force fewer by Helmert's rotation."""
+    size = block.size
+    for i in range(size):
+        later[0, i] = 0.0
+    for variable in range(len(rates) - 1, 0, -1):
+        unit = 1 / math.sqrt(variable * (variable + 1))
+        for i in range(size):
+            push = unit * strength[0, i] * forces[variable - 1, i]
+            rates[variable, i] += later[0, i] - variable * push
+            later[0, i] += push
+    for i in range(size):
+        rates[0, i] += later[0, i]

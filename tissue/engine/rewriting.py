@@ -1,0 +1,235 @@
+"""Compiles users' plain Python functions, with a few changes on the way to numba.
+
+- exp, log, tanh and powers become those of `vectormath`, so that the loop over cells vectorises.
+- Plain functions that a function calls are compiled in the same way.
+- Rates returned as a dict, a list or an array become a tuple.
+"""
+
+import operator
+import random
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import ir, ir_utils
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.dispatcher import Dispatcher
+from numba.core.untyped_passes import IRProcessing
+
+from tissue import checks
+from tissue.engine.compiling import INLINE
+from tissue.engine.vectormath import VECTORISED, power
+
+_LIBRARIES = {"numba", "numpy", "scipy", "tissue", *sys.stdlib_module_names}
+
+
+class RuleError(ValueError):
+    """A mistake on a known line of a user's function."""
+
+    def __init__(self, message: str, location: Any) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def compile_function(
+    function: Any, fields: Sequence[tuple[str, Sequence[str]]] = (), genes: Sequence[str] = ()
+) -> Any:
+    """A numba dispatcher for a user's function.
+
+    For a rule itself, `fields` has the kind and the names of each argument's attributes, and
+    `genes` the order of the rates.
+    """
+
+    class Pipeline(CompilerBase):
+        def define_pipelines(self) -> list[Any]:
+            self.state.rule_fields, self.state.rule_genes = fields, genes
+            passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+            passes.add_pass_after(_Rewrite, IRProcessing)
+            passes.finalize()
+            return [passes]
+
+    # Unchecked, an index past the end of a user's table would read other memory without a word.
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": True, **INLINE}
+    return numba.njit(pipeline_class=Pipeline, **options)(function)
+
+
+def _users_function(value: Any) -> FunctionType | None:
+    function = value.py_func if isinstance(value, Dispatcher) else value
+    if isinstance(function, FunctionType) and not _from_library(function.__module__ or ""):
+        return function
+    return None
+
+
+def _from_library(module: str) -> bool:
+    """Whether a module is a library's, and not a user's script that happens to share its name."""
+    root = module.partition(".")[0]
+    return root in _LIBRARIES and root not in ("__main__", "test", "code", "signal")
+
+
+def surroundings(function: FunctionType, seen: frozenset[Any] = frozenset()) -> Hashable:
+    """The outside values that compiling would freeze into a function, in a comparable form."""
+    names = tuple(dict.fromkeys(_names(function.__code__)))
+
+    def summary(value: Any, seen: frozenset[Any]) -> Hashable:
+        if id(value) in seen:
+            return None
+        if helper := _users_function(value):
+            return helper, surroundings(helper, seen | {id(value)})
+        if isinstance(value, ModuleType) and not _from_library(value.__name__):
+            return tuple(summary(vars(value).get(name), seen | {id(value)}) for name in names)
+        if isinstance(value, np.ndarray):
+            return value.shape, hash(value.tobytes())
+        if isinstance(value, tuple):
+            return tuple(summary(each, seen) for each in value)
+        return repr(value) if isinstance(value, int | float | np.generic) else id(value)
+
+    values = [function.__globals__.get(name) for name in names]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    return tuple(summary(value, seen) for value in values)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Rewrite(FunctionPass):
+    _name = "tissue_rewrite"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        code = state.func_ir
+        # All are looked up before any is changed, since a look-up follows earlier statements.
+        assignments = [
+            (block, statement, _outside_value(code, statement.value))
+            for block in code.blocks.values()
+            for statement in block.find_insts(ir.Assign)
+        ]
+        if state.rule_genes:
+            for block in code.blocks.values():
+                if isinstance(block.terminator, ir.Return):
+                    _return_tuple(code, block.terminator.value, state.rule_genes)
+        for block, statement, outside in assignments:
+            _check_attribute(code, statement, state.rule_fields)
+            _replace_function(statement, outside, state.func_id.func)
+            _replace_power(code, block, statement)
+        code._definitions = ir_utils.build_definitions(code.blocks)
+        return True
+
+
+def _definition(code: Any, variable: Any) -> Any:
+    return ir_utils.guard(ir_utils.get_definition, code, variable)
+
+
+def _is(value: Any, *operations: str) -> bool:
+    return isinstance(value, ir.Expr) and value.op in operations
+
+
+def _outside_value(code: Any, value: Any) -> Any:
+    """The Python object that a name, or an attribute of a module, stands for."""
+    if isinstance(value, ir.Global | ir.FreeVar):
+        return value.value
+    if _is(value, "getattr"):
+        owner = _outside_value(code, _definition(code, value.value))
+        if isinstance(owner, ModuleType):
+            return getattr(owner, value.attr, None)
+    return None
+
+
+def _check_attribute(code: Any, statement: Any, fields: Sequence[tuple[str, Sequence[str]]]) -> None:
+    if fields and _is(statement.value, "getattr"):
+        owner, name = _definition(code, statement.value.value), statement.value.attr
+        if isinstance(owner, ir.Arg) and name not in fields[owner.index][1]:
+            kind, names = fields[owner.index]
+            raise RuleError(checks.unknown(kind, name, names), statement.loc)
+
+
+def _replace_function(statement: Any, outside: Any, current: FunctionType) -> None:
+    owner = getattr(outside, "__self__", outside)
+    generators = np.random.RandomState | np.random.Generator | random.Random
+    if outside is np.random or outside is random or isinstance(owner, generators):
+        raise RuleError(
+            "a rule cannot draw random numbers, since the seed would no longer fix the run; use "
+            "noise= in @rule, or random per-cell parameters",
+            statement.loc,
+        )
+    replacement = next((ours for usual, ours in VECTORISED.items() if usual is outside), None)
+    helper = _users_function(outside)
+    if helper is current:
+        raise RuleError("a rule cannot use a function that calls itself", statement.loc)
+    if replacement or helper:
+        value = replacement or compile_function(helper)
+        statement.value = ir.Global(f"${statement.target.name}", value, statement.loc)
+
+
+def _replace_power(code: Any, block: Any, statement: Any) -> None:
+    value, place = statement.value, statement.loc
+    if not _is(value, "binop", "inplace_binop") or value.fn not in (operator.pow, operator.ipow):
+        return
+    exponent = _definition(code, value.rhs)
+    if isinstance(exponent, ir.Const | ir.Global | ir.FreeVar):
+        constant = exponent.value
+        # numba turns a whole exponent that is written out into multiplications.
+        if isinstance(constant, int) or (isinstance(constant, float) and constant == 2):
+            return
+    function = block.scope.redefine("$power", place)
+    block.body.insert(
+        next(k for k, each in enumerate(block.body) if each is statement),
+        ir.Assign(ir.Global("power", power, place), function, place),
+    )
+    statement.value = ir.Expr.call(function, (value.lhs, value.rhs), (), place)
+
+
+def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:
+    cast = _definition(code, returned)
+    value = _definition(code, cast.value) if _is(cast, "cast") else None
+    called = _outside_value(code, _definition(code, value.func)) if _is(value, "call") else None
+    items = _definition(code, value.args[0]) if called is np.array and value.args else value
+    if _is(items, "build_list", "build_tuple"):
+        rates = list(items.items)
+    elif _is(value, "build_map"):
+        keys = [getattr(_definition(code, key), "value", None) for key, _ in value.items]
+        named = dict(zip(keys, (rate for _, rate in value.items), strict=True))
+        rates = in_order(named, genes, value.loc)
+    elif called is dict and not value.args:
+        rates = in_order(dict(value.kws), genes, value.loc)
+    else:
+        return
+    if len(rates) != len(genes):
+        raise RuleError(wrong_count(len(rates), genes), value.loc)
+    for block in code.blocks.values():
+        for statement in block.find_insts(ir.Assign):
+            if statement.value is value or statement.value is items:
+                _require_single_use(code, statement)
+                statement.value = ir.Expr.build_tuple(rates, value.loc)
+
+
+def _require_single_use(code: Any, definition: Any) -> None:
+    for block in code.blocks.values():
+        for statement in block.find_insts((ir.SetItem, ir.StaticSetItem)):
+            if statement.target.name == definition.target.name:
+                raise RuleError("write all rates in the return statement itself", statement.loc)
+
+
+def in_order(rates: Mapping[Any, Any], genes: Sequence[str], location: Any = None) -> list[Any]:
+    for name in rates:
+        if name not in genes:
+            raise RuleError(checks.unknown("gene", name, genes), location)
+    for name in genes:
+        if name not in rates:
+            raise RuleError(f"no rate is returned for {name!r}", location)
+    return [rates[name] for name in genes]
+
+
+def wrong_count(what: object, genes: Sequence[str]) -> str:
+    returned = f"{what} rate{'s' * (what != 1)}" if isinstance(what, int) else what
+    return f"it returns {returned}, but needs one number for each of: {', '.join(genes)}"

@@ -1,0 +1,246 @@
+"""The clock: takes a population to a given time, in pieces short enough to interrupt.
+
+The trajectory is a whole number of steps. A time between two steps is reached by a short step to
+the side, which is taken back when the run goes on; so where a run is stopped or observed cannot
+change it. Only an edit makes the side step final, and the rest of that step then starts from it.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from time import perf_counter
+from typing import TYPE_CHECKING, NoReturn
+
+import numba
+import numpy as np
+
+from tissue import checks
+from tissue.engine import scheduler
+from tissue.engine.assembly import Assembly
+from tissue.engine.failures import diagnose
+from tissue.engine.methods import METHODS, Method
+from tissue.engine.program import Workspace
+from tissue.engine.scheduler import Span
+from tissue.population import Change, Population
+
+if TYPE_CHECKING:
+    from tissue.signals import Signal
+
+CELLS_PER_THREAD = 1500  # with fewer, starting a thread costs more than it saves
+_PIECE_SECONDS = 0.1
+_MAX_STEPS = 2**43  # the random streams tell this many steps apart
+
+# numba's threads cannot be used in a forked process, nor always by two callers at once.
+_FIRST_PROCESS = os.getpid()
+_THREADS_IN_USE = threading.Lock()
+
+Snapshot = tuple[list[np.ndarray], int]
+
+
+def tidy(time: float) -> float:
+    """A time without its rounding errors: 0.3 for 0.1 + 0.2."""
+    return float(f"{time:.14g}")
+
+
+class Stepper:
+    def __init__(
+        self,
+        population: Population,
+        signals: Mapping[str, Signal],
+        dt: float | None,
+        method: str | None,
+        seed: int,
+    ) -> None:
+        self._population, self._signals = population, signals
+        if method is not None:
+            checks.require_known("method", [method], METHODS)
+        self._method = method
+        population.pack()
+        self.dt = self._default_step() if dt is None else checks.number("dt", dt, above=0)
+        self._key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        self._step = 0
+        self._begin = 0.0  # the fraction of this step that an edit has made final
+        self._restarts = 0  # how often that has happened within this step
+        self._reached = 0.0  # the fraction of this step at which the state stands
+        self._before_side_step: Snapshot | None = None
+        self._failure: str | None = None
+        self._piece = max(1, 200_000 // len(population.lattice))
+        self._setting: object = None
+        self._assembly: Assembly
+        self.prepare()
+
+    @property
+    def method(self) -> Method:
+        return self._assembly.method
+
+    def _default_step(self) -> float:
+        return min(each.regulator.default_step(each.settings()) for each in self._population.groups)
+
+    def _detail(self) -> float:
+        parts = (part for signal in self._signals.values() for part in signal.walk())
+        return min((part.detail for part in parts), default=math.inf)
+
+    def _choose_method(self) -> Method:
+        if self._method is not None:
+            return METHODS[self._method]
+        integrated = [each for each in self._population.groups if not each.regulator.steps_itself]
+        limits = [each.regulator.euler_step(each.settings()) for each in integrated]
+        simple = not limits or self.dt <= min(*limits, self._detail()) * (1 + 1e-9)
+        return METHODS["euler" if simple else "adaptive"]
+
+    def _n_threads(self) -> int:
+        useful = len(self._population.lattice) // CELLS_PER_THREAD
+        if useful < 2 or os.getpid() != _FIRST_PROCESS:
+            return 1
+        return min(useful, numba.get_num_threads())
+
+    def prepare(self) -> None:
+        """Take account of all edits since the last time."""
+        if self._failure:
+            raise RuntimeError(f"this tissue cannot go on, since {self._failure}")
+        population = self._population
+        population.pack()
+        n_threads = self._n_threads()
+        setting = n_threads, [group.regulator.revision() for group in population.groups]
+        if population.changed >= Change.SETTINGS or setting != self._setting:
+            self._assemble(n_threads)
+            self._setting = setting
+        elif not population.changed:
+            return
+        if population.changed and self._before_side_step:
+            self._before_side_step = None
+            self._begin, self._restarts = self._reached, self._restarts + 1
+        self._sweep(scheduler.PUBLISH)
+        population.changed = Change.NONE
+
+    def _assemble(self, n_threads: int) -> None:
+        population = self._population
+        for group in population.groups:
+            for name in group.regulator.inputs:
+                if name not in self._signals:
+                    raise ValueError(
+                        f"input {name!r} of {group.regulator.name} has no signal; give it one "
+                        f"in signals, where a plain number is a constant: {{{name!r}: 0}}"
+                    )
+        level = self._assembly.plan.cursor["level"] if self._setting else 0
+        workspace = Workspace(population, population.layout, n_threads)
+        self._assembly = Assembly(workspace, self._signals, self._choose_method())
+        self._assembly.plan.cursor["level"] = level
+        self._coarsest = min(20, math.ceil(math.log2(max(1.0, self.dt / self._detail()))))
+        self._exclusive = _THREADS_IN_USE if n_threads > 1 else nullcontext()
+        self._set_key()
+
+    def _set_key(self) -> None:
+        self._assembly.plan.workers["key"] = (self._key + self._restarts) % 2**64
+
+    def inputs(self) -> list[np.ndarray]:
+        """For each group, inputs × cells: the signals as they are now. Good until the next call."""
+        self._sweep(scheduler.OBSERVE)
+        pairs = zip(self._assembly.observed, self._population.groups, strict=True)
+        return [observed[:, : group.size] for observed, group in pairs]
+
+    def _sweep(self, program: int) -> None:
+        span = Span(self._step, 1, 0.0, 1.0, self.dt)
+        with self._exclusive:
+            fine = scheduler.run_program(self._assembly.plan, program, span, self._step, self._reached)
+        if not fine:
+            self._fail()
+
+    def place(self, time: float) -> tuple[int, float]:
+        """The step in which a time lies, and the fraction of that step."""
+        steps = time / self.dt
+        if steps > _MAX_STEPS:
+            raise ValueError(f"t = {time:g} is {steps:.1e} steps of {self.dt:g}: too many to take")
+        if abs(steps - round(steps)) < 1e-9 + 1e-13 * steps:
+            return round(steps), 0.0
+        return math.floor(steps), steps % 1
+
+    def advance(self, time: float, stop: Callable[[], bool]) -> bool:
+        """Go on to `time`, asking `stop` now and then. Says whether it got there."""
+        step, fraction = self.place(time)
+        if (step, fraction) > (self._step, self._reached):
+            if self._before_side_step:
+                self._restore(self._before_side_step)
+                self._before_side_step = None
+            while self._step < step:
+                if stop() or not self._take(1 if self._begin else step - self._step, 1.0, stop):
+                    return False
+            if fraction > self._begin:
+                snapshot = self._snapshot()
+                if not self._take(1, fraction, stop):
+                    return False
+                self._before_side_step = snapshot
+        self._population.time = time
+        return True
+
+    def _take(self, count: int, end: float, stop: Callable[[], bool]) -> bool:
+        """Take up to `count` steps, each as far as the fraction `end`, unless stopped within one."""
+        assembly, done = self._assembly, 0
+        plan, adaptive = assembly.plan, bool(assembly.method.embedded)
+        if self._restarts:
+            self._set_key()
+        snapshot = self._snapshot() if adaptive else None
+        # Under error control a piece can end within a step, and then that step is finished too.
+        while done == 0 or plan.cursor["attempts"][0]:
+            piece, started = self._piece, perf_counter()
+            wanted = min(count, piece) if done == 0 else 1
+            span = Span(self._step + done, wanted, self._begin, end, self.dt)
+            arguments = plan, assembly.cycle, assembly.nodes, span
+            with self._exclusive:
+                if adaptive:
+                    more = self._coarsest, assembly.mixed, piece
+                    taken, fine = scheduler.run_adaptive(*arguments, *more)
+                else:
+                    taken, fine = scheduler.run_fixed(*arguments)
+            done += taken
+            if not fine and not (assembly.raised and not adaptive):
+                self._fail(snapshot)
+            if count >= piece or taken < wanted:
+                pace = _PIECE_SECONDS / (perf_counter() - started)
+                self._piece = max(1, int(piece * min(pace, 8)))
+            if not fine:
+                break
+            if snapshot and plan.cursor["attempts"][0] and stop():
+                self._restore(snapshot)
+                return False
+        if done and end < 1:
+            self._reached = end
+        elif done:
+            self._step, self._begin, self._reached = self._step + done, 0.0, 0.0
+            if self._restarts:
+                self._restarts = 0
+                self._set_key()
+        self._show_time()
+        if assembly.raised:
+            self._fail()
+        return True
+
+    def _show_time(self) -> None:
+        self._population.time = tidy((self._step + self._reached) * self.dt)
+
+    def _snapshot(self) -> Snapshot:
+        states = [group.storage.copy() for group in self._population.groups]
+        return states, self._assembly.plan.cursor["level"][0]
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        for group, state in zip(self._population.groups, snapshot[0], strict=True):
+            group.storage[...] = state
+        self._assembly.plan.cursor[0] = 0, snapshot[1], 0, 0
+        self._reached = self._begin
+        self._show_time()
+        self._sweep(scheduler.PUBLISH)
+
+    def _fail(self, snapshot: Snapshot | None = None) -> NoReturn:
+        assembly = self._assembly
+        if assembly.raised:  # by a function of time, before any cell moved on
+            raised, assembly.raised = assembly.raised, None
+            if snapshot:
+                self._restore(snapshot)
+            raise raised
+        error = diagnose(assembly)
+        self._failure = str(error)
+        raise error

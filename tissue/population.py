@@ -1,0 +1,222 @@
+"""All cells of a tissue, as arrays. Every read and every edit goes through here."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tissue import checks, percell
+from tissue.engine.layout import Layout, locality_ranks
+from tissue.group import Group
+from tissue.lattice import Lattice
+from tissue.regulator import UNCOMMITTED, Regulator
+
+
+class Change(IntEnum):
+    """The deepest kind of edit that the scheduler has yet to take account of."""
+
+    NONE = 0
+    STATE = 1
+    SETTINGS = 2
+    MEMBERS = 3
+
+
+class Population:
+    """A cell is known here by its place in the lattice; `cells` arguments are arrays of those.
+
+    Attributes
+    ----------
+    ids
+        The numbers that key the cells' random streams and name them in recordings.
+    births
+        The time at which each cell had age 0.
+    """
+
+    def __init__(self, lattice: Lattice) -> None:
+        self.lattice = lattice
+        self.groups: list[Group] = []
+        self.group_of = np.full(len(lattice), -1, dtype=np.int32)
+        self.row_of = np.zeros(len(lattice), dtype=np.int32)
+        self.ids = np.arange(len(lattice), dtype=np.int32)
+        self.births = np.zeros(len(lattice))
+        self.time = 0.0
+        self.changed = Change.MEMBERS
+        self.layout: Layout
+
+    @property
+    def everyone(self) -> np.ndarray:
+        return np.arange(len(self.lattice), dtype=np.int32)
+
+    def touch(self, change: Change) -> None:
+        self.changed = max(self.changed, change)
+
+    def find(self, cell: int) -> tuple[Group, int]:
+        return self.groups[self.group_of[cell]], int(self.row_of[cell])
+
+    def split(self, cells: np.ndarray) -> Iterator[tuple[Group, np.ndarray, np.ndarray | slice]]:
+        """For each group with some of `cells`: it, their rows, and which of `cells` they are."""
+        groups = self.group_of[cells]
+        for index, group in enumerate(self.groups):
+            chosen = groups == index
+            if chosen.all():
+                yield group, self.row_of[cells], slice(None)
+            elif chosen.any():
+                yield group, self.row_of[cells[chosen]], np.flatnonzero(chosen)
+
+    def place(self, cells: np.ndarray, regulator: Regulator) -> None:
+        """Give cells a regulator, and its initial state."""
+        parameters = self._parameters_of(regulator, cells)
+        for group, rows, _ in self.split(cells):
+            group.remove(rows)
+        index = next(
+            (k for k, each in enumerate(self.groups) if each.regulator.same_model(regulator)), None
+        )
+        if index is None:
+            index = len(self.groups)
+            self.groups.append(Group(regulator))
+        self.row_of[cells] = self.groups[index].append(cells, parameters)
+        self.group_of[cells] = index
+        self.touch(Change.MEMBERS)
+
+    def _parameters_of(self, regulator: Regulator, cells: np.ndarray) -> dict[str, percell.Value]:
+        return {name: self._own(name, x, cells) for name, x in regulator.parameters.items()}
+
+    def _own(self, name: str, value: Any, cells: np.ndarray) -> percell.Value:
+        value = percell.aligned(f"parameter {name!r}", value, self.lattice)
+        return value[cells] if isinstance(value, np.ndarray) else value
+
+    def switch(self, cell: int, regulator: Regulator) -> None:
+        """Give a cell another regulator. Genes and variables that both have keep their levels."""
+        cells, old = np.array([cell]), self.find(cell)[0]
+        if old.regulator.same_model(regulator):
+            self.set_parameters(cells, self._parameters_of(regulator, cells))
+            return
+        variables = [name for name in regulator.variables if old.regulator.has(name)]
+        genes: Any = []
+        if regulator.basis:
+            if len(variables) < len(regulator.variables):
+                variables = []  # coordinates mean something only all together
+            if not (variables and old.regulator.basis) or old.is_edited(cell):
+                genes = regulator.basis.genes.intersection(pd.Index(old.regulator.genes))
+        names = [*variables, *genes]
+        levels = self.read(cells, names)
+        self.place(cells, regulator)
+        self.write(cells, names, levels)
+
+    def pack(self) -> None:
+        """Close the gaps that cells have left, and put all in the order that runs fastest."""
+        if self.changed < Change.MEMBERS:
+            return
+        self.groups = [group for group in self.groups if (group.cells >= 0).any()]
+        for index, group in enumerate(self.groups):
+            cells = group.cells
+            if self._ranks is not None or cells[0] < 0 or (cells[1:] <= cells[:-1]).any():
+                rows = np.flatnonzero(cells >= 0)
+                keys = cells[rows] if self._ranks is None else self._ranks[cells[rows]]
+                group.rearrange(rows[np.argsort(keys)])
+            self.group_of[group.cells], self.row_of[group.cells] = index, np.arange(group.size)
+        self.layout = Layout(self.lattice, [group.cells for group in self.groups], self._ranks)
+        self.changed = Change.SETTINGS
+
+    @cached_property
+    def _ranks(self) -> np.ndarray | None:
+        return locality_ranks(self.lattice)
+
+    def names(self, kind: str) -> pd.Index:
+        """The ``genes``, ``variables``, ``inputs``, ``parameters`` or ``fate_names`` of any cell."""
+        self.pack()
+        lists = [np.array([*getattr(each.regulator, kind)], dtype=object) for each in self.groups]
+        return pd.Index(pd.unique(np.concatenate(lists)), dtype=object)
+
+    @property
+    def fate_names(self) -> tuple[str, ...]:
+        return (UNCOMMITTED, *self.names("fate_names"))
+
+    def require_levels(self, names: Sequence[str], groups: Sequence[Group] | None = None, kind: str = "gene") -> None:
+        """Refuse a name that is no gene or variable, in any group or in those given."""
+        regulators = [group.regulator for group in groups or self.groups]
+        for name in names:
+            if not any(regulator.has(name) for regulator in regulators):
+                known = (x for each in regulators for x in (*each.variables, *each.genes))
+                raise ValueError(checks.unknown(kind, name, dict.fromkeys(known)))
+
+    def read(self, cells: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """Cells × genes or variables, with NaN where a cell has no such thing."""
+        checks.require_memory(
+            f"a table of {len(cells):,} cells × {len(names):,} genes",
+            8.0 * len(cells) * len(names),
+            "ask for the genes you need, with expression_of(genes)",
+        )
+        levels = np.full((len(cells), len(names)), np.nan)
+        for group, rows, chosen in self.split(cells):
+            variables, genes = _look_up(group.regulator, names)
+            out = np.arange(len(cells))[chosen]
+            for column in np.flatnonzero(variables >= 0):
+                levels[chosen, column] = group.state[variables[column], rows]
+            columns = np.flatnonzero(genes >= 0)
+            batch = max(1, 2**20 // len(columns)) if len(columns) else 0
+            for first in range(0, len(rows) if batch else 0, max(batch, 1)):
+                part = slice(first, first + batch)
+                where = out[part] if len(columns) == len(names) else (out[part, None], columns)
+                levels[where] = group.express(rows[part], genes[columns], self.time)
+        return levels
+
+    def write(self, cells: np.ndarray, names: Sequence[str], levels: np.ndarray) -> None:
+        """Set cells × genes or variables, in the cells that have them. All of it, or none."""
+        parts = [(*each, *_look_up(each[0].regulator, names)) for each in self.split(cells)]
+        self.require_levels(names, [part[0] for part in parts])
+        for _, _, chosen, variables, genes in parts:
+            bad = ~np.isfinite(levels[chosen]) & ((variables >= 0) | (genes >= 0))
+            if bad.any():
+                row, column = np.argwhere(bad)[0]
+                node = self.lattice.nodes[cells[chosen][row]]
+                level = levels[chosen][row, column]
+                raise ValueError(f"{names[column]!r} of cell {node!r} must be finite, not {level}")
+        for group, rows, chosen, variables, genes in parts:
+            for column in np.flatnonzero(variables >= 0):
+                group.state[variables[column], rows] = levels[chosen, column]
+            if (genes >= 0).any():
+                columns = np.flatnonzero(genes >= 0)
+                group.write_genes(rows, genes[columns], levels[chosen][:, columns], self.time)
+                self.touch(Change.SETTINGS)
+        self.touch(Change.STATE)
+
+    def set_fate(self, cells: np.ndarray, fate: str) -> None:
+        parts = list(self.split(cells))
+        states = [group.regulator.initial_state(fate) for group, _, _ in parts]
+        for (group, rows, _), state in zip(parts, states, strict=True):
+            group.state[:, rows] = state[:, None]
+            group.forget_edits(rows)
+        self.touch(Change.SETTINGS)
+
+    def set_parameters(self, cells: np.ndarray, values: dict[str, percell.Value]) -> None:
+        """Set parameters, each to a number or to one per cell, in the cells that have them."""
+        changes = [
+            (group, name, rows, group.regulator.checked(name, x if np.ndim(x) == 0 else x[chosen]))  # type: ignore[index]
+            for group, rows, chosen in self.split(cells)
+            for name, x in values.items()
+            if name in group.parameters
+        ]
+        for group, name, rows, value in changes:
+            group.fade_edits(self.time)  # so far, they have faded by the old parameters
+            group.set_parameter(name, rows, value)
+        self.touch(Change.SETTINGS)
+
+    def fate_codes(self, group: Group, state: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """Places in `names`, for a state of variables × any shape."""
+        own = (UNCOMMITTED, *group.regulator.fate_names)
+        codes = group.regulator.fate_codes(state)
+        if own == tuple(names[: len(own)]):
+            return codes
+        return np.array([names.index(name) for name in own], dtype=np.int16)[codes]
+
+
+def _look_up(regulator: Regulator, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each name among the variables, and among the genes of the basis, or -1."""
+    variables = np.array([regulator.rows.get(name, -1) for name in names], dtype=int)
+    if regulator.basis is None or (variables >= 0).all():
+        return variables, np.full(len(names), -1)
+    return variables, regulator.basis.genes.get_indexer(pd.Index(names, dtype=object))

@@ -1,0 +1,312 @@
+"""The tissue: cells on a lattice, the signals between them, and time."""
+
+from __future__ import annotations
+
+import math
+import platform
+import secrets
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+import pandas as pd
+import scipy
+
+from tissue import checks, percell, storage
+from tissue.cell import Cell, Cells, require_regulator
+from tissue.engine.stepper import Stepper, tidy
+from tissue.initial import set_levels
+from tissue.lattice import Lattice, chain, from_graph
+from tissue.population import Population
+from tissue.readonly import ReadOnlyFrame, ReadOnlySeries, frozen
+from tissue.recorder import Recorder
+from tissue.recording import Recording
+from tissue.regulator import Regulator
+from tissue.settings import Signals, TissueParameters
+from tissue.version import __version__
+from tissue.watching import Watch
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_VERSIONS = {
+    "tissue": __version__,
+    "python": platform.python_version(),
+    **{module.__name__: module.__version__ for module in (np, numba, scipy)},
+}
+
+
+class Tissue:
+    """Cells on a lattice, each with a regulator, and the signals that feed their inputs.
+
+    Parameters
+    ----------
+    lattice
+        A `Lattice`, or any networkx graph, which is copied.
+    regulator
+        One for all cells; or a regulator or `Cell` for each, as a list or a dict over nodes.
+    signals
+        For each input: a signal, a number, values per cell, or a function of time.
+    initial
+        The starting state: an array of cells × genes, a DataFrame (aligned by label), a dict by
+        gene, or for a landscape a fate or a fate per cell. By default the regulator's own.
+    seed
+        Fixes the noise. If left out, one is drawn, and kept in `seed` and in recordings.
+    dt, method
+        The step, and ``"euler"``, ``"heun"``, ``"rk4"`` or ``"adaptive"``. Without `method`,
+        results are accurate whatever the step.
+
+    >>> import tissue as ts
+    >>> @ts.rule(genes=["c"], inputs=["around"])
+    ... def spread(x, s, p):
+    ...     return s.around - x.c
+    >>> pair = ts.Tissue(
+    ...     ts.lattice.chain(2), spread, signals={"around": ts.NeighborMean("c")}, initial=[1, 0]
+    ... )
+    >>> pair.run(10)["c"].round(3).to_numpy().tolist()
+    [[1.0, 0.0], [0.5, 0.5]]
+    """
+
+    def __init__(
+        self,
+        lattice: Lattice | nx.Graph,
+        regulator: Regulator | Mapping[Hashable, Regulator | Cell] | Sequence[Regulator | Cell],
+        *,
+        signals: Mapping[str, Any] | None = None,
+        initial: Any = None,
+        seed: int | None = None,
+        dt: float | None = None,
+        method: str | None = None,
+    ) -> None:
+        seed = secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
+        self._seed = seed
+        self._population = Population(lattice if isinstance(lattice, Lattice) else from_graph(lattice))
+        self._populate(regulator)
+        self._population.pack()
+        if initial is not None:
+            set_levels(self._population, "initial", initial, fresh=True)
+        self._signals = Signals(self._population)
+        for name, signal in (signals or {}).items():
+            self._signals[name] = signal
+        self._stepper = Stepper(self._population, self._signals, dt, method, seed)
+        self._elapsed = Fraction(0)  # exact, so that the sum of durations has no order
+        self._recording: Recording | None = None
+
+    @classmethod
+    def single(cls, regulator: Regulator | Cell, **options: Any) -> Tissue:
+        """A tissue of one cell, at node 0. The options are those of `Tissue`."""
+        return cls(chain(1), [regulator], **options)
+
+    def _populate(self, given: Any) -> None:
+        population, lattice = self._population, self.lattice
+        if isinstance(given, Mapping | pd.Series):
+            nodes = pd.Index(list(given.keys()), tupleize_cols=False)
+            cells = percell.places("the mapping of regulators", nodes, lattice)
+            given = [each for _, each in given.items()]
+        elif isinstance(given, Sequence) and not isinstance(given, str):
+            if len(given) != len(lattice):
+                raise ValueError(f"there are {len(given)} regulators for {len(lattice)} cells")
+            cells = population.everyone
+        elif isinstance(given, Cell):
+            cells, given = population.everyone, [given] * len(lattice)
+        else:
+            population.place(population.everyone, require_regulator(given))
+            return
+        by_regulator: dict[Regulator, list[int]] = {}
+        for cell, each in zip(cells.tolist(), given, strict=True):
+            if isinstance(each, Cell):
+                self.cells[lattice.nodes[cell]] = each
+            else:
+                by_regulator.setdefault(require_regulator(each), []).append(cell)
+        for regulator, its_cells in by_regulator.items():
+            population.place(np.array(its_cells), regulator)
+
+    __slots__ = ("__weakref__", "_elapsed", "_population", "_recording", "_seed", "_signals", "_stepper")
+
+    def __len__(self) -> int:
+        return len(self.lattice)
+
+    def __repr__(self) -> str:
+        self._population.pack()
+        names = ", ".join(group.regulator.name for group in self._population.groups)
+        return f"<Tissue: {len(self):,} cells of {names}, t = {self.time:g}>"
+
+    @property
+    def lattice(self) -> Lattice:
+        return self._population.lattice
+
+    @property
+    def graph(self) -> nx.Graph:
+        """The lattice as a frozen networkx graph."""
+        return self.lattice.graph
+
+    @property
+    def cells(self) -> Cells:
+        """Live cells, by node."""
+        return Cells(self._population)
+
+    @property
+    def signals(self) -> Signals:
+        """The signal of each input. ``tissue.signals[name] = ...`` changes it from now on."""
+        return self._signals
+
+    @property
+    def parameters(self) -> TissueParameters:
+        """``tissue.parameters[name] = ...`` sets one in all cells that have it, or per cell."""
+        return TissueParameters(self._population)
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def time(self) -> float:
+        return self._population.time
+
+    @property
+    def dt(self) -> float:
+        return self._stepper.dt
+
+    @property
+    def method(self) -> str:
+        self._stepper.prepare()
+        return self._stepper.method.name
+
+    @property
+    def recording(self) -> Recording | None:
+        """The recording of the latest run, also if Ctrl-C or an error cut that short."""
+        return self._recording
+
+    @property
+    def fates(self) -> pd.Series:
+        """Each cell's fate."""
+        population, names = self._population, self._population.fate_names
+        codes = np.empty(len(self), dtype=np.int16)
+        for group in population.groups:
+            codes[group.cells] = population.fate_codes(group, group.state, names)
+        fates = frozen(np.array(names, dtype=object)[codes])
+        return ReadOnlySeries(fates, self.lattice.labels, name="fate", dtype=object, copy=False)
+
+    @property
+    def expression(self) -> pd.DataFrame:
+        """Cells × genes. Assign a table, for any cells and genes, to change them."""
+        return self.expression_of(self._population.names("genes"))
+
+    @expression.setter
+    def expression(self, levels: Any) -> None:
+        self._population.pack()
+        set_levels(self._population, "expression", levels, fresh=False)
+
+    def expression_of(self, genes: str | Iterable[str]) -> pd.DataFrame:
+        """Cells × the genes or variables named."""
+        names = checks.name_list(genes)
+        self._population.require_levels(names)
+        levels = self._population.read(self._population.everyone, names)
+        return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(names, name="gene"))
+
+    @property
+    def state(self) -> pd.DataFrame:
+        """Cells × the variables that are stepped: rules' genes, and landscapes' coordinates."""
+        return self.expression_of(self._population.names("variables"))
+
+    @state.setter
+    def state(self, levels: Any) -> None:
+        self.expression = levels
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        """Cells × inputs: the signals as each cell receives them now."""
+        self._stepper.prepare()
+        names = self._population.names("inputs")
+        values = np.full((len(self), len(names)), np.nan)
+        for group, inputs in zip(self._population.groups, self._stepper.inputs(), strict=True):
+            values[group.cells[:, None], names.get_indexer(group.regulator.inputs)] = inputs.T
+        return ReadOnlyFrame(values, self.lattice.labels, names)
+
+    def run(
+        self,
+        duration: float,
+        *,
+        every: float | None = None,
+        record: str | Iterable[str] | None = None,
+        to: str | Path | None = None,
+        overwrite: bool = False,
+        progress: bool | None = None,
+    ) -> Recording:
+        """Go on for `duration`, and return the frames of this run.
+
+        Parameters
+        ----------
+        every
+            The time between frames. The start and the end are always recorded.
+        record
+            Variables, genes and inputs to keep; by default all variables. Fates are always kept.
+        to
+            A zarr folder to stream frames to, in place of memory. With `overwrite`, it may hold
+            an earlier recording.
+        progress
+            Whether to show a bar; by default once the run has taken two seconds.
+        """
+        duration = checks.number("duration", duration, least=0)
+        every = duration if every is None else checks.number("every", every, above=0)
+        n_frames = max(math.ceil(duration / every * (1 - 1e-12)), 1) + 1 if duration else 1
+        start, elapsed = self.time, self._elapsed + Fraction(duration)
+        end = tidy(float(elapsed))
+        self._stepper.place(end)
+        self._stepper.prepare()
+        self._signals.check_effects(end)
+        names = self._recorded(record)
+        path = None if to is None else storage.destination(to, overwrite)
+
+        recorder = Recorder(self._population, self._stepper, names, n_frames, self._describe(), path)
+        self._recording = None
+        with Watch(lambda: self.time - start, duration, progress) as watch:
+            try:
+                recorder.capture()
+                for frame in range(1, n_frames):
+                    time = end if frame == n_frames - 1 else tidy(start + frame * every)
+                    if watch.should_stop() or not self._stepper.advance(time, watch.should_stop):
+                        break
+                    recorder.capture()
+            finally:
+                self._elapsed = elapsed if self.time == end else Fraction(self.time)
+                self._recording = recorder.finish()
+        if watch.interrupted:
+            raise KeyboardInterrupt(f"stopped at t = {self.time:g}; tissue.recording has the frames")
+        return self._recording
+
+    def _recorded(self, record: str | Iterable[str] | None) -> list[str]:
+        population = self._population
+        if record is None:
+            return list(population.names("variables"))
+        names = [name for name in dict.fromkeys(checks.name_list(record))]
+        for name in names:
+            regulators = [group.regulator for group in population.groups]
+            if not any(each.has(name) or name in each.inputs for each in regulators):
+                kinds = map(population.names, ("variables", "inputs", "genes"))
+                known = dict.fromkeys(each for kind in kinds for each in kind)
+                raise ValueError(checks.unknown("variable, gene or input", name, known))
+        return names
+
+    def _describe(self) -> dict[str, Any]:
+        regulators = []
+        for group in self._population.groups:
+            described, rows = group.regulator.describe(), slice(None)
+            if any(isinstance(x, np.ndarray) for x in group.parameters.values()):
+                rows = np.argsort(group.cells)  # type: ignore[assignment]
+            if len(self._population.groups) > 1:
+                described["cells"] = np.sort(group.cells)
+            regulators.append(described | {"parameters": group.settings(rows)})
+        births = self._population.births
+        return {
+            "seed": self.seed,
+            "dt": self.dt,
+            "method": self._stepper.method.name,
+            "regulators": regulators,
+            "signals": {name: each.describe(self.lattice) for name, each in self._signals.items()},
+            **({"births": births.copy()} if births.any() else {}),
+            "versions": dict(_VERSIONS),
+        }
