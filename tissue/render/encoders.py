@@ -15,9 +15,11 @@ class Mp4:
     """H.264 in the colour format that browsers and slide programs play."""
 
     pixel_format = "rgb0"
-    quality = ("-preset", "veryfast", "-crf", "20")
     options = (
-        *("-c:v", "libx264", *quality, "-pix_fmt", "yuv420p", "-movflags", "+faststart"),
+        *("-c:v", "libx264", "-pix_fmt", "yuv420p", "-movflags", "+faststart"),
+        # Cells stay where they are, so searching for motion and looking ahead buy little for the
+        # time and memory that they take.
+        *("-preset", "superfast", "-tune", "zerolatency", "-crf", "20", "-filter_threads", "1"),
         # Players guess the colour matrix of an untagged file from its size, which shifts colours.
         *("-vf", "scale=out_color_matrix=bt709", "-colorspace", "bt709"),
         *("-color_primaries", "bt709", "-color_trc", "bt709"),

@@ -155,7 +155,9 @@ def _draw_polygons(
 def _draw_image(axes: Axes, shapes: Shapes, offset: np.ndarray, image: np.ndarray) -> None:
     left, bottom = shapes.corner + offset
     extent = left, left + shapes.size[0], bottom, bottom + shapes.size[1]
-    axes.imshow(image, extent=extent, origin="upper", interpolation="none")
+    # matplotlib would add the alpha channel itself, but in a way that takes twice the memory.
+    opaque = np.insert(image, 3, 255, axis=2)
+    axes.imshow(opaque, extent=extent, origin="upper", interpolation="none")
 
 
 def _label_times(axes: Axes, shapes: Shapes, offsets: np.ndarray, labels: Sequence[str]) -> None:
