@@ -47,7 +47,9 @@ def synthetic_basis(
     profiles = profiles + 0.36 * generator.normal(size=(n_genes, len(markers)))
     for column, own in enumerate(markers.values()):
         high = np.isin(named, checks.name_list(own))
-        profiles[: len(named), column] = np.where(high, 2.5, -0.5) + 0.2 * profiles[: len(named), column]
+        profiles[: len(named), column] = (
+            np.where(high, 2.5, -0.5) + 0.2 * profiles[: len(named), column]
+        )
     genes = [*named, *(f"synthetic_{k + 1}" for k in range(n_genes - len(named)))]
     return pd.DataFrame(profiles, pd.Index(genes, name="gene"), list(markers))
 
@@ -62,7 +64,9 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
     columns, genes = table.columns.map(str), pd.Index(table.index.map(str), dtype=object)
     names = tuple(columns if types is None else types)
     if types and all(name in genes and name not in columns for name in names):
-        raise ValueError("the basis has cell types as its rows, but needs genes × types: pass basis.T")
+        raise ValueError(
+            "the basis has cell types as its rows, but needs genes × types: pass basis.T"
+        )
     checks.require_known("fate", names, columns)
     for kind, labels in ("gene", genes), ("type", columns), ("fate", pd.Index(names)):
         if labels.has_duplicates:
@@ -78,8 +82,8 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
     profiles = np.array(chosen.apply(pd.to_numeric, errors="coerce"), dtype=float, order="C")
     for row, column in np.argwhere(~np.isfinite(profiles))[:1]:
         raise ValueError(
-            f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in {names[column]!r}, "
-            "but needs a finite number there (no NaN)"
+            f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in "
+            f"{names[column]!r}, but needs a finite number there (no NaN)"
         )
     _require_independent(profiles, names)
     return Basis(genes, names, frozen(profiles))

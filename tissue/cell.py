@@ -22,7 +22,7 @@ def require_regulator(regulator: Any) -> Regulator:
 
 
 class Cell:
-    """One cell. ``tissue.cells[node]`` is a live one; ``tissue.cells[node] = Cell(...)`` places one.
+    """One cell. ``tissue.cells[node]`` is live; ``tissue.cells[node] = Cell(...)`` places one.
 
     Parameters
     ----------
@@ -206,11 +206,11 @@ class Levels(_CellView):
     def update(self, levels: Any) -> None:
         """Set several levels by name, or all of them in order."""
         if isinstance(levels, Mapping | pd.Series):
-            names, values = list(levels.keys()), [level for _, level in levels.items()]
+            names, levels = list(levels.keys()), [level for _, level in levels.items()]
             self._require(names)
         else:
-            names, values = list(self), levels
-        values = checks.numbers("the levels", values)
+            names = list(self)
+        values = checks.numbers("the levels", levels)
         if values.shape != (len(names),):
             raise ValueError(f"the levels have shape {values.shape}, but need ({len(names)},)")
         self._cell._population.write(self._cell._cells, names, values[None])

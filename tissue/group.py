@@ -107,7 +107,9 @@ class Group:
         lifetimes = np.array(self.regulator.lifetime(self.settings(rows)), ndmin=1)
         return Transcriptomes(basis, cells, edits, self._edit_time, lifetimes)
 
-    def express(self, rows: np.ndarray, genes: Sequence[int] | np.ndarray, time: float) -> np.ndarray:
+    def express(
+        self, rows: np.ndarray, genes: Sequence[int] | np.ndarray, time: float
+    ) -> np.ndarray:
         """Rows × genes, for genes given by their place in the basis."""
         return self.transcriptomes(rows).express(self.state[:, rows].T, time, genes)
 
@@ -123,7 +125,10 @@ class Group:
             if cell in self._edits:
                 old_genes, old_amounts = self._edits[cell]
                 merged, where = np.unique(np.concatenate([old_genes, genes]), return_inverse=True)
-                self._edits[cell] = merged, np.bincount(where, np.concatenate([old_amounts, amount]))
+                self._edits[cell] = (
+                    merged,
+                    np.bincount(where, np.concatenate([old_amounts, amount])),
+                )
             elif amount.any():
                 self._edits[cell] = genes, amount
 

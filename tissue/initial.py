@@ -52,6 +52,7 @@ def _table(
     population: Population, what: str, given: Any, fresh: bool
 ) -> tuple[np.ndarray, Sequence[str], np.ndarray]:
     lattice, cells = population.lattice, population.everyone
+    names: Sequence[str]
     if isinstance(given, pd.DataFrame):
         names = _unique(what, given.columns)
         population.require_levels(names)

@@ -126,7 +126,7 @@ class Population:
         return locality_ranks(self.lattice)
 
     def names(self, kind: str) -> pd.Index:
-        """The ``genes``, ``variables``, ``inputs``, ``parameters`` or ``fate_names`` of any cell."""
+        """The ``genes``, ``variables``, ``inputs``, ``parameters`` or ``fate_names`` in use."""
         self.pack()
         lists = [np.array([*getattr(each.regulator, kind)], dtype=object) for each in self.groups]
         return pd.Index(pd.unique(np.concatenate(lists)), dtype=object)
@@ -135,7 +135,9 @@ class Population:
     def fate_names(self) -> tuple[str, ...]:
         return (UNCOMMITTED, *self.names("fate_names"))
 
-    def require_levels(self, names: Sequence[str], groups: Sequence[Group] | None = None, kind: str = "gene") -> None:
+    def require_levels(
+        self, names: Sequence[str], groups: Sequence[Group] | None = None, kind: str = "gene"
+    ) -> None:
         """Refuse a name that is no gene or variable, in any group or in those given."""
         regulators = [group.regulator for group in groups or self.groups]
         for name in names:

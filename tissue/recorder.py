@@ -80,14 +80,18 @@ class Recorder:
             regulator = group.regulator
             cells = slice(None) if self._population.layout.in_lattice_order else group.cells
             state = _over_time(states, index)
-            out.fate_codes[frames, cells] = self._population.fate_codes(group, state, out.fate_names)
+            out.fate_codes[frames, cells] = self._population.fate_codes(
+                group, state, out.fate_names
+            )
             for column, name in enumerate(self._names):
                 if name in regulator.rows:
                     levels = state[regulator.rows[name]]
                 elif regulator.has(name):
                     part = self._transcriptomes[group]
                     gene = part.basis.genes.get_loc(name)
-                    levels = part.express(np.moveaxis(state, 0, -1), np.array(times), [gene])[..., 0]
+                    levels = part.express(np.moveaxis(state, 0, -1), np.array(times), [gene])[
+                        ..., 0
+                    ]
                 elif name in regulator.inputs:
                     levels = _over_time(inputs, index)[regulator.inputs.index(name)]
                 else:

@@ -45,7 +45,7 @@ def _ramp_block(block: Block, out: Row, births: Row, ahead: int, shape: Row) -> 
 
 @dataclass(frozen=True)
 class Ramp(Signal):
-    """`initial` until `start`, then a straight line to `final` at `stop`, and `final` after that."""
+    """`initial` until `start`, a straight line to `final` at `stop`, and `final` after that."""
 
     initial: float
     final: float
@@ -92,7 +92,7 @@ def _pulse_block(block: Block, out: Row, births: Row, ahead: int, start: float, 
 
 @dataclass(frozen=True)
 class Pulse(Signal):
-    """`height` from `start` until `stop`, and `baseline` otherwise; again every `period`, if given."""
+    """`height` from `start` until `stop`, else `baseline`; again every `period`, if given."""
 
     height: float = 1.0
     _: KW_ONLY
@@ -180,6 +180,7 @@ class Schedule(Signal):
         return checks.number(f"the value of the signal {name} at t = {time:g}", value)
 
     def emit(self, program: Program, out: Operand) -> None:
+        cohorts: np.ndarray
         births, cohorts = np.zeros(1), np.zeros(1, dtype=np.int32)
         if self.clock == "age":
             own = program.population.births[program.group.cells]

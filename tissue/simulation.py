@@ -83,7 +83,9 @@ class Tissue:
     ) -> None:
         seed = secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
         self._seed = seed
-        self._population = Population(lattice if isinstance(lattice, Lattice) else from_graph(lattice))
+        self._population = Population(
+            lattice if isinstance(lattice, Lattice) else from_graph(lattice)
+        )
         self._populate(regulator)
         self._population.pack()
         if initial is not None:
@@ -124,7 +126,15 @@ class Tissue:
         for regulator, its_cells in by_regulator.items():
             population.place(np.array(its_cells), regulator)
 
-    __slots__ = ("__weakref__", "_elapsed", "_population", "_recording", "_seed", "_signals", "_stepper")
+    __slots__ = (
+        "__weakref__",
+        "_elapsed",
+        "_population",
+        "_recording",
+        "_seed",
+        "_signals",
+        "_stepper",
+    )
 
     def __len__(self) -> int:
         return len(self.lattice)
@@ -261,7 +271,9 @@ class Tissue:
         names = self._recorded(record)
         path = None if to is None else storage.destination(to, overwrite)
 
-        recorder = Recorder(self._population, self._stepper, names, n_frames, self._describe(), path)
+        recorder = Recorder(
+            self._population, self._stepper, names, n_frames, self._describe(), path
+        )
         self._recording = None
         with Watch(lambda: self.time - start, duration, progress) as watch:
             try:
@@ -275,14 +287,16 @@ class Tissue:
                 self._elapsed = elapsed if self.time == end else Fraction(self.time)
                 self._recording = recorder.finish()
         if watch.interrupted:
-            raise KeyboardInterrupt(f"stopped at t = {self.time:g}; tissue.recording has the frames")
+            raise KeyboardInterrupt(
+                f"stopped at t = {self.time:g}; tissue.recording has the frames"
+            )
         return self._recording
 
     def _recorded(self, record: str | Iterable[str] | None) -> list[str]:
         population = self._population
         if record is None:
             return list(population.names("variables"))
-        names = [name for name in dict.fromkeys(checks.name_list(record))]
+        names = list(dict.fromkeys(checks.name_list(record)))
         for name in names:
             regulators = [group.regulator for group in population.groups]
             if not any(each.has(name) or name in each.inputs for each in regulators):

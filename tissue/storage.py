@@ -1,4 +1,4 @@
-"""A recording as named arrays, and those arrays as a zarr folder. docs/recordings.md has the layout.
+"""A recording as named arrays, and those as a zarr folder. docs/recordings.md has the layout.
 
 The folder is zarr format 2 with consolidated metadata, which xarray opens without options or
 warnings. Readers see only the frames that the last consolidation listed, so a run that is killed

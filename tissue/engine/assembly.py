@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.engine import methods, noise, scheduler
+from tissue.engine import methods, noise, scheduler, threads
 from tissue.engine.compiling import records
 from tissue.engine.kernel import BLOCK, Callback
 from tissue.engine.methods import Method
@@ -52,6 +53,7 @@ class Assembly:
         self.nodes = np.array([node for _, node in cycle], dtype=float)
         self._callback = Callback(self._fill_schedules) if workspace.schedules else None
         self.plan = self._plan(by_group)
+        self.crew = threads.Crew(self.plan.board, partial(scheduler.serve, self.plan))
 
     def _programs(self, program: Program, listen: list[Call]) -> dict[int, list[Call]]:
         regulator = program.group.regulator
@@ -82,7 +84,8 @@ class Assembly:
             for program, its_calls in programs.items():
                 ranges[program, group] = len(calls), len(calls) + len(its_calls)
                 calls += its_calls
-        tiling = workspace.layout.tiling(workspace.n_threads, bool(workspace.published))
+        n_threads = workspace.n_threads
+        tiling = workspace.layout.tiling(n_threads, bool(workspace.published))
         return scheduler.Plan(
             ranges,
             np.array(calls, dtype=np.int64),
@@ -90,7 +93,8 @@ class Assembly:
             *tiling,
             callback=self._callback.address if self._callback else 0,
             sweeps=records(scheduler.MAX_SWEEPS + 1, scheduler.SWEEP),
-            workers=_workers(tiling.bounds.shape[1] - 1),
+            workers=_workers(n_threads),
+            board=threads.new_board(n_threads),
             cursor=records(1, scheduler.CURSOR),
         )
 

@@ -8,8 +8,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from tissue.engine.compiling import INLINE, INTERPRETED
+from tissue.engine.compiling import INLINE, INTERPRETED, inline
 from tissue.engine.kernel import Block, Kernel, Scratch, Table
+from tissue.engine.loops import for_each
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
@@ -26,18 +27,21 @@ class RateKernel:
     def __init__(self, rates: Any, classes: Sequence[Any], cache_as: str | None = None) -> None:
         state_of, inputs_of, parameters_of = map(_column_reader, classes)
 
+        @inline
+        def with_shared(i: int, out: Scratch, state: Table, inputs: Scratch, p: Any) -> None:
+            _store(out, i, rates(state_of(state, i), inputs_of(inputs, i), p))
+
+        @inline
+        def with_own(i: int, out: Scratch, state: Table, inputs: Scratch, table: Scratch) -> None:
+            with_shared(i, out, state, inputs, parameters_of(table, i))
+
         def each_cell(
             block: Block, out: Scratch, state: Table, inputs: Scratch, table: Scratch, vary: int
         ) -> None:
-            size = block.size
             if vary:
-                for i in range(size):
-                    p = parameters_of(table, i)
-                    _store(out, i, rates(state_of(state, i), inputs_of(inputs, i), p))
+                for_each(block.size, with_own, (out, state, inputs, table))
             else:  # here LLVM works out just once whatever depends on parameters alone
-                p = parameters_of(table, 0)
-                for i in range(size):
-                    _store(out, i, rates(state_of(state, i), inputs_of(inputs, i), p))
+                for_each(block.size, with_shared, (out, state, inputs, parameters_of(table, 0)))
 
         self._kernel = Kernel(each_cell, cache_as=cache_as)
 

@@ -8,7 +8,12 @@ def diagnose(assembly: Assembly) -> Exception:
     plan, population = assembly.plan, assembly.workspace.population
     report = min(
         plan.workers,
-        key=lambda each: (-each["raised"], each["failed_sweep"], -each["error"], each["culprit_slot"]),
+        key=lambda each: (
+            -each["raised"],
+            each["failed_sweep"],
+            -each["error"],
+            each["culprit_slot"],
+        ),
     )
     group, cell = population.layout.locate(report["slot" if report["raised"] else "culprit_slot"])
     regulator = population.groups[group].regulator
@@ -22,11 +27,14 @@ def diagnose(assembly: Assembly) -> Exception:
     if report["failed_sweep"] == NO_FAILURE:
         return FloatingPointError(
             f"{culprit} changes too fast to follow at t = {plan.sweeps['time'][0]:g}: "
-            f"{MAX_ATTEMPTS:,} sub-steps did not finish one step. If {regulator.name} is this fast, "
-            "give a smaller dt; if its rates jump back and forth, give dt and method='euler'"
+            f"{MAX_ATTEMPTS:,} sub-steps did not finish one step. If {regulator.name} is this "
+            "fast, give a smaller dt; if its rates jump back and forth, give dt and method='euler'"
         )
-    remedy = "" if assembly.method.embedded else ", or give a smaller dt, or leave out dt and method"
+    remedy = (
+        "" if assembly.method.embedded else ", or give a smaller dt, or leave out dt and method"
+    )
+    time = plan.sweeps["time"][report["failed_sweep"] + 1]
     return FloatingPointError(
-        f"{culprit} stopped being finite at t = {plan.sweeps['time'][report['failed_sweep'] + 1]:g}; "
+        f"{culprit} stopped being finite at t = {time:g}; "
         f"check the rates and signals of {regulator.name}{remedy}"
     )

@@ -109,7 +109,9 @@ class Kernel:
         self.function = function
         hints = get_type_hints(function, include_extras=True)
         names = list(inspect.signature(function).parameters)[1:]
-        self.kinds = [getattr(hints.get(name), "__metadata__", [hints.get(name)])[0] for name in names]
+        self.kinds = [
+            getattr(hints.get(name), "__metadata__", [hints.get(name)])[0] for name in names
+        ]
         for name, kind in zip(names, self.kinds, strict=True):
             if kind not in (int, float) and not isinstance(kind, _ArrayKind):
                 raise TypeError(
@@ -162,7 +164,9 @@ def _unpack_compiled(kinds: list[Any]) -> Any:
         moves = [read(block, BLOCK.fields[name][1] // 8) for name in _MOVES]  # type: ignore[index]
         values, n_fields = [], len(Operand._fields)
         for k, (kind, kind_type) in enumerate(zip(kinds, result, strict=True)):
-            address, *strides, rows, columns = (read(table, k * n_fields + f) for f in range(n_fields))
+            address, *strides, rows, columns = (
+                read(table, k * n_fields + f) for f in range(n_fields)
+            )
             if not isinstance(kind, _ArrayKind):
                 values.append(builder.bitcast(address, context.get_value_type(kind_type)))
                 continue
@@ -186,9 +190,9 @@ def _unpack_compiled(kinds: list[Any]) -> Any:
 
 
 def _unpack_in_python(kinds: list[Any]) -> Any:
-    def view(address: int, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    def view(address: int, dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
         memory = ctypes.c_char * int(np.prod(shape) * np.dtype(dtype).itemsize)
-        return np.frombuffer(memory.from_address(int(address)), dtype).reshape(shape)
+        return np.frombuffer(memoryview(memory.from_address(int(address))), dtype).reshape(shape)
 
     def unpack(block: Block, operands: int) -> Any:
         table = view(operands, np.int64, (len(kinds), len(Operand._fields)))

@@ -13,7 +13,7 @@ ABSOLUTE_TOLERANCE = 1e-13
 
 @dataclass(frozen=True)
 class Method:
-    """Stage j is evaluated at `nodes[j]`, and `weights[j]` then gives the next state from all so far.
+    """Stage j is evaluated at `nodes[j]`, and `weights[j]` gives the next state from all so far.
 
     The weights of an embedded solution of lower order, if given, make the method adaptive.
     """
@@ -117,8 +117,8 @@ def check_cells(block: Block, state: Table) -> None:
 
 @inline
 def _magnitude(value: float) -> int:
-    """Ordered as |value| is, with NaN last. Unlike floats, integers have a maximum that vectorises."""
-    return np.float64(value).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF
+    """Ordered as |value| is, with NaN last. The maximum of integers vectorises."""
+    return int(np.float64(value).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
 
 
 @inline

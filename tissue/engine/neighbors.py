@@ -26,50 +26,51 @@ def sum_neighbors(
     mean: int,
 ) -> None:
     """Weighted sums or means of `levels`. No weights at all stands for weights of 1."""
-    tables = starts, sources, weights, runs[block_runs[block.index] : block_runs[block.index + 1]]
-    # Two copies of the loops, so that the usual one multiplies by nothing.
-    if len(weights):
-        _sum_block(block.slot, block.size, out, levels, tables, mean, np.True_)
-    else:
-        _sum_block(block.slot, block.size, out, levels, tables, mean, np.False_)
+    slot, stop = block.slot, block.slot + block.size
+    tables = out, block.slot, levels, sources, weights, mean
+    run, last_run = block_runs[block.index], block_runs[block.index + 1]
+    while slot < stop:
+        first = np.uint32(starts[slot])
+        degree, length = starts[slot + 1] - starts[slot], 1
+        if run < last_run and runs[run, 0] == slot:
+            length = runs[run, 1] - slot
+            run += 1
+        # With the usual cases spelt out, LLVM unrolls them and drops the weights.
+        if len(weights):
+            _sum_run(tables, slot, length, first, degree, np.True_)
+        elif degree == 6:
+            _sum_run(tables, slot, length, first, np.int64(6), np.False_)
+        else:
+            _sum_run(tables, slot, length, first, degree, np.False_)
+        slot += length
 
 
 @inline
-def _sum_block(
-    first: int, size: int, out: Row, levels: Row, tables: tuple, mean: int, weighted: bool
+def _sum_run(
+    tables: tuple, slot: int, length: int, first: int, degree: int, weighted: bool
 ) -> None:
-    starts, sources, weights, runs = tables
-    slot = first
-    for run in range(len(runs) + 1):
-        begin = runs[run, 0] if run < len(runs) else first + size
-        for lone in range(slot, begin):
-            total, weight_sum = 0.0, 0.0
+    """Sum for a run or a lone cell, whose first cell has `degree` contacts from `first` on."""
+    out, block_slot, levels, sources, weights, mean = tables
+    weight_sum = 0.0 if weighted else float(degree)
+    for k in range(degree if weighted else 0):
+        weight_sum += weights[first + k]
+    scale = 1.0 / weight_sum if mean and weight_sum > 0.0 else 1.0
+    if length == 1:
+        total = 0.0
+        for k in range(degree):
             # Unsigned, an index needs no test for Python's negative indexing.
-            for contact in range(np.uint32(starts[lone]), np.uint32(starts[lone + 1])):
-                weight = weights[contact] if weighted else 1.0
-                total += weight * levels[np.uint32(sources[contact])]
-                weight_sum += weight
-            out[np.uint32(lone - first)] = total * _scale(weight_sum, mean)
-        if run == len(runs):
-            return
-        slot = runs[run, 1]
-        contacts = range(np.uint32(starts[begin]), np.uint32(starts[begin + 1]))
-        weight_sum = 0.0
-        for contact in contacts:
-            weight_sum += weights[contact] if weighted else 1.0
-        scale = _scale(weight_sum, mean)
-        for wanted in range(0, slot - begin, LANES):
-            shift = min(wanted, slot - begin - LANES)  # the last vector overlaps the one before
-            totals = lanes.zeros()
-            for contact in contacts:
-                weight = weights[contact] if weighted else 1.0
-                totals = lanes.add_scaled(totals, weight, levels, sources[contact] + shift)
-            lanes.store_scaled(totals, scale, out, begin - first + shift)
-
-
-@inline
-def _scale(weight_sum: float, mean: int) -> float:
-    return 1.0 / weight_sum if mean and weight_sum > 0.0 else 1.0
+            total += (weights[first + k] if weighted else 1.0) * levels[
+                np.uint32(sources[first + k])
+            ]
+        out[np.uint32(slot - block_slot)] = total * scale
+        return
+    for wanted in range(0, length, LANES):
+        shift = min(wanted, length - LANES)  # the last vector overlaps the one before
+        totals = lanes.zeros()
+        for k in range(degree):
+            weight = weights[first + k] if weighted else 1.0
+            totals = lanes.add_scaled(totals, weight, levels, sources[first + k] + shift)
+        lanes.store_scaled(totals, scale, out, slot - block_slot + shift)
 
 
 @cached(_nrt=False)

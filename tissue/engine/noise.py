@@ -6,7 +6,9 @@ refined and not drawn again, so error control cannot bias the noise.
 
 import math
 
-from tissue.engine.kernel import Block, IntRow, Kernel, Scratch, Table
+from tissue.engine.compiling import inline
+from tissue.engine.kernel import Block, IntRow, Kernel, Row, Scratch, Table
+from tissue.engine.loops import for_each
 from tissue.engine.streams import normal_pair, stream
 
 _FINEST_LEVEL = 30  # halves are numbered in 31 bits
@@ -29,10 +31,14 @@ def white_noise(block: Block, forces: Table, ids: IntRow) -> None:
             scale *= (1 - 2 * second_half) * math.sqrt(1 << coarser)
         source = stream(block, purpose)
         for pair in range(len(forces) // 2):
-            for i in range(size):
-                first, second = normal_pair(source, ids[i], pair)
-                forces[2 * pair, i] += scale * first
-                forces[2 * pair + 1, i] += scale * second
+            for_each(size, _add_pair, (forces, pair, scale, source, ids))
+
+
+@inline
+def _add_pair(i: int, forces: Table, pair: int, scale: float, source: tuple, ids: IntRow) -> None:
+    first, second = normal_pair(source, ids[i], pair)
+    forces[2 * pair, i] += scale * first
+    forces[2 * pair + 1, i] += scale * second
 
 
 @Kernel
@@ -44,17 +50,21 @@ def add_noise(block: Block, rates: Scratch, forces: Table, strengths: Scratch) -
 
 @Kernel
 def add_zero_sum_noise(
-    block: Block, rates: Scratch, forces: Table, strength: Scratch, later: Scratch
+    block: Block, rates: Scratch, forces: Table, strength: Row, owed: Row
 ) -> None:
-    """Independent noise less its mean, made from one force fewer by Helmert's rotation."""
-    size = block.size
+    """Independent noise less its mean, made from one force fewer by Helmert's rotation.
+
+    Each force pushes one variable, and all later ones share the opposite push.
+    """
+    size, last = block.size, len(rates) - 1
     for i in range(size):
-        later[0, i] = 0.0
-    for variable in range(len(rates) - 1, 0, -1):
-        unit = 1 / math.sqrt(variable * (variable + 1))
+        owed[i] = 0.0
+    for variable in range(last):
+        later = last - variable
+        unit = 1 / math.sqrt(later * (later + 1))
         for i in range(size):
-            push = unit * strength[0, i] * forces[variable - 1, i]
-            rates[variable, i] += later[0, i] - variable * push
-            later[0, i] += push
+            push = unit * strength[i] * forces[variable, i]
+            rates[variable, i] += later * push - owed[i]
+            owed[i] += push
     for i in range(size):
-        rates[0, i] += later[0, i]
+        rates[last, i] -= owed[i]

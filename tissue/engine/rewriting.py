@@ -70,7 +70,7 @@ def _from_library(module: str) -> bool:
     return root in _LIBRARIES and root not in ("__main__", "test", "code", "signal")
 
 
-def surroundings(function: FunctionType, seen: frozenset[Any] = frozenset()) -> Hashable:
+def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
     """The outside values that compiling would freeze into a function, in a comparable form."""
     names = tuple(dict.fromkeys(_names(function.__code__)))
 
@@ -145,7 +145,9 @@ def _outside_value(code: Any, value: Any) -> Any:
     return None
 
 
-def _check_attribute(code: Any, statement: Any, fields: Sequence[tuple[str, Sequence[str]]]) -> None:
+def _check_attribute(
+    code: Any, statement: Any, fields: Sequence[tuple[str, Sequence[str]]]
+) -> None:
     if fields and _is(statement.value, "getattr"):
         owner, name = _definition(code, statement.value.value), statement.value.attr
         if isinstance(owner, ir.Arg) and name not in fields[owner.index][1]:
@@ -191,7 +193,7 @@ def _replace_power(code: Any, block: Any, statement: Any) -> None:
 
 def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:
     cast = _definition(code, returned)
-    value = _definition(code, cast.value) if _is(cast, "cast") else None
+    value: Any = _definition(code, cast.value) if _is(cast, "cast") else None
     called = _outside_value(code, _definition(code, value.func)) if _is(value, "call") else None
     items = _definition(code, value.args[0]) if called is np.array and value.args else value
     if _is(items, "build_list", "build_tuple"):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
+from tissue.engine import threads
 from tissue.engine.compiling import cached, inline
 from tissue.engine.kernel import invoke
 
@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     callback: int  # told the number of queued sweeps before they run; 0 for none
     sweeps: np.ndarray  # the queue, and after it the time at which it ends
     workers: np.ndarray  # the Block record of each thread
+    board: np.ndarray  # where threads find work
     cursor: np.ndarray  # one CURSOR record
 
 
@@ -43,7 +44,7 @@ class Span(NamedTuple):
     """Steps from `first` on, each from the fraction `begin` of its length to the fraction `end`."""
 
     first: int
-    count: int
+    n_steps: int
     begin: float
     end: float
     dt: float
@@ -68,10 +69,28 @@ def _visit(plan: Plan, phase: int, thread: int, first: int, n_sweeps: int) -> No
                 return
 
 
-@cached(parallel=True, no_cpython_wrapper=True)
-def _visit_in_parallel(plan: Plan, phase: int, first: int, n_sweeps: int) -> None:
-    for thread in prange(len(plan.workers)):
-        _visit(plan, phase, np.int64(thread), first, n_sweeps)
+@cached(_nrt=False)
+def serve(plan: Plan, thread: int) -> None:
+    """What a helper thread runs."""
+    row = plan.board[thread]
+    while threads.wait_for_work(plan.board, thread, plan.workers[thread]):
+        _visit(plan, row[threads.PHASE], thread, row[threads.FIRST], row[threads.N_SWEEPS])
+        threads.release(row)
+
+
+@inline
+def _run_phase(plan: Plan, phase: int, first: int, n_sweeps: int) -> None:
+    for thread in range(1, len(plan.workers)):
+        if plan.bounds[phase, thread] < plan.bounds[phase, thread + 1]:
+            threads.post(plan.board[thread], phase, first, n_sweeps)
+    for thread in range(len(plan.workers)):
+        if thread == 0:
+            _visit(plan, phase, thread, first, n_sweeps)
+        elif threads.claim(plan.board[thread]):
+            _visit(plan, phase, thread, first, n_sweeps)
+            threads.release(plan.board[thread])
+    for thread in range(1, len(plan.workers)):
+        threads.wait_until_done(plan.board[thread], plan.workers[0])
 
 
 @cached(_nrt=False, no_cpython_wrapper=True)
@@ -83,13 +102,8 @@ def _run_queue(plan: Plan, n_sweeps: int, level: int, part: int) -> bool:
     if plan.callback and not invoke(plan.callback, plan.workers[0], n_sweeps):
         return False
     for first in range(0, n_sweeps, plan.depth):
-        for phase in range(2):
-            if plan.bounds[phase, 0] == plan.bounds[phase, -1] or first + phase == n_sweeps:
-                continue
-            if len(plan.workers) == 1:
-                _visit(plan, phase, np.int64(0), first, n_sweeps)
-            else:
-                _visit_in_parallel(plan, phase, first, n_sweeps)
+        for phase in range(min(2, n_sweeps - first)):  # seams start at a round's second sweep
+            _run_phase(plan, phase, first, n_sweeps)
             for thread in range(len(plan.workers)):
                 if plan.workers[thread].raised:
                     return False
@@ -148,8 +162,8 @@ def run_program(plan: Plan, program: int, span: Span, step: int, fraction: float
 def run_fixed(plan: Plan, programs: np.ndarray, nodes: np.ndarray, span: Span) -> tuple[int, bool]:
     """Take the span's steps. Returns how many were taken, and whether all is well."""
     done = 0
-    while done < span.count:
-        batch, queued = min(span.count - done, MAX_SWEEPS // len(programs)), 0
+    while done < span.n_steps:
+        batch, queued = min(span.n_steps - done, MAX_SWEEPS // len(programs)), 0
         for step in range(span.first + done, span.first + done + batch):
             queued = _queue(plan, queued, programs, nodes, span, step, 0, 0)
         if not _run_queue(plan, queued, np.int64(0), np.int64(0)) or _error(plan) == np.inf:
@@ -204,6 +218,6 @@ def run_adaptive(
                 return done, False
             cursor.part, cursor.attempts = 0, 0
             done += 1
-            if done == span.count:
+            if done == span.n_steps:
                 break
     return done, True

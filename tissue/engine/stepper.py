@@ -8,18 +8,14 @@ change it. Only an edit makes the side step final, and the rest of that step the
 from __future__ import annotations
 
 import math
-import os
-import threading
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from time import perf_counter
 from typing import TYPE_CHECKING, NoReturn
 
-import numba
 import numpy as np
 
 from tissue import checks
-from tissue.engine import scheduler
+from tissue.engine import scheduler, threads
 from tissue.engine.assembly import Assembly
 from tissue.engine.failures import diagnose
 from tissue.engine.methods import METHODS, Method
@@ -30,13 +26,8 @@ from tissue.population import Change, Population
 if TYPE_CHECKING:
     from tissue.signals import Signal
 
-CELLS_PER_THREAD = 1500  # with fewer, starting a thread costs more than it saves
 _PIECE_SECONDS = 0.1
 _MAX_STEPS = 2**43  # the random streams tell this many steps apart
-
-# numba's threads cannot be used in a forked process, nor always by two callers at once.
-_FIRST_PROCESS = os.getpid()
-_THREADS_IN_USE = threading.Lock()
 
 Snapshot = tuple[list[np.ndarray], int]
 
@@ -92,19 +83,13 @@ class Stepper:
         simple = not limits or self.dt <= min(*limits, self._detail()) * (1 + 1e-9)
         return METHODS["euler" if simple else "adaptive"]
 
-    def _n_threads(self) -> int:
-        useful = len(self._population.lattice) // CELLS_PER_THREAD
-        if useful < 2 or os.getpid() != _FIRST_PROCESS:
-            return 1
-        return min(useful, numba.get_num_threads())
-
     def prepare(self) -> None:
         """Take account of all edits since the last time."""
         if self._failure:
             raise RuntimeError(f"this tissue cannot go on, since {self._failure}")
         population = self._population
         population.pack()
-        n_threads = self._n_threads()
+        n_threads = threads.count(len(population.lattice))
         setting = n_threads, [group.regulator.revision() for group in population.groups]
         if population.changed >= Change.SETTINGS or setting != self._setting:
             self._assemble(n_threads)
@@ -131,7 +116,6 @@ class Stepper:
         self._assembly = Assembly(workspace, self._signals, self._choose_method())
         self._assembly.plan.cursor["level"] = level
         self._coarsest = min(20, math.ceil(math.log2(max(1.0, self.dt / self._detail()))))
-        self._exclusive = _THREADS_IN_USE if n_threads > 1 else nullcontext()
         self._set_key()
 
     def _set_key(self) -> None:
@@ -145,8 +129,10 @@ class Stepper:
 
     def _sweep(self, program: int) -> None:
         span = Span(self._step, 1, 0.0, 1.0, self.dt)
-        with self._exclusive:
-            fine = scheduler.run_program(self._assembly.plan, program, span, self._step, self._reached)
+        with self._assembly.crew:
+            fine = scheduler.run_program(
+                self._assembly.plan, program, span, self._step, self._reached
+            )
         if not fine:
             self._fail()
 
@@ -178,7 +164,7 @@ class Stepper:
         return True
 
     def _take(self, count: int, end: float, stop: Callable[[], bool]) -> bool:
-        """Take up to `count` steps, each as far as the fraction `end`, unless stopped within one."""
+        """Take up to `count` steps, each as far as the fraction `end`, unless stopped in one."""
         assembly, done = self._assembly, 0
         plan, adaptive = assembly.plan, bool(assembly.method.embedded)
         if self._restarts:
@@ -190,7 +176,7 @@ class Stepper:
             wanted = min(count, piece) if done == 0 else 1
             span = Span(self._step + done, wanted, self._begin, end, self.dt)
             arguments = plan, assembly.cycle, assembly.nodes, span
-            with self._exclusive:
+            with assembly.crew:
                 if adaptive:
                     more = self._coarsest, assembly.mixed, piece
                     taken, fine = scheduler.run_adaptive(*arguments, *more)

@@ -51,7 +51,9 @@ def _unit(bits: Word) -> float:
 
 
 @inline
-def uniform_pair(source: tuple[Word, Word, Word, Word], cell: int, draw: int) -> tuple[float, float]:
+def uniform_pair(
+    source: tuple[Word, Word, Word, Word], cell: int, draw: int
+) -> tuple[float, float]:
     """Two independent numbers in (0, 1], for each `draw` below 2²⁰."""
     first, second = _bits(source, cell, draw)
     return _unit(first), _unit(second)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 _DEPTHS = (24, 12, 6, 3, 1)
-_LAUNCH_COST = 8  # starting the threads takes about as long as this many visits
+_LAUNCH_COST = 2  # starting the threads takes about as long as this many visits
 _CACHED_BLOCKS = 64  # more than this many per thread have to be fetched again in each round
 
 
