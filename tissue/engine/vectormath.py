@@ -62,7 +62,7 @@ def _split_exp(x: float, correction: float) -> tuple[int, float]:
     k = shifted - _ROUNDER
     r = fma(k, -_LN2_HIGH, x) + fma(k, -_LN2_LOW, correction)
     whole = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
-    return whole, fma(r * r, polynomial(r, _EXP_SERIES), r)
+    return int(whole), fma(r * r, polynomial(r, _EXP_SERIES), r)
 
 
 @inline
