@@ -15,7 +15,7 @@ from tissue.basis import checked_basis
 from tissue.engine.cellwise import RateKernel
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, Kernel, Scratch, Table
-from tissue.engine.vectormath import exp
+from tissue.engine.vectormath import decay
 from tissue.percell import Value
 from tissue.potentials import POTENTIALS
 from tissue.regulator import Parameters, Regulator, require_sign
@@ -170,7 +170,8 @@ class Landscape(Regulator):
         centre = positions.mean(axis=1)
         directions = positions - centre[:, None]
         pushes = directions @ self._metric_matrix()
-        constants = [*centre, *directions.ravel(), *pushes.ravel()]
+        leads = pushes[:, 1:] - pushes[:, :1]
+        constants = [*centre, *directions.ravel(), *leads.ravel()]
         _decision_kernel(self.decision).emit(program, [*settings, parameters["gain"], *constants])
 
     def _metric_matrix(self) -> np.ndarray:
@@ -181,12 +182,11 @@ class Landscape(Regulator):
         return np.linalg.inv(profiles.T @ profiles / len(profiles))
 
 
-# Indices 0, 1 and 2 are the progenitor and the two fates; kx and ky are K·hX and K·hY.
+# Indices 0, 1 and 2 are the progenitor and the two fates; kx and ky are K·hX and K·hY, less the
+# progenitor's, since a softmax depends only on differences.
 _Coordinates = namedtuple("_Coordinates", "m0 m1 m2")
 _Signals = namedtuple("_Signals", "f k")
-_Settings = namedtuple(
-    "_Settings", "beta speed gain x y hx0 hx1 hx2 hy0 hy1 hy2 kx0 kx1 kx2 ky0 ky1 ky2"
-)
+_Settings = namedtuple("_Settings", "beta speed gain x y hx0 hx1 hx2 hy0 hy1 hy2 kx1 kx2 ky1 ky2")
 
 
 @cache
@@ -198,10 +198,10 @@ def _decision_kernel(decision: str) -> RateKernel:
         x = p.x + p.hx0 * m.m0 + p.hx1 * m.m1 + p.hx2 * m.m2
         y = p.y + p.hy0 * m.m0 + p.hy1 * m.m1 + p.hy2 * m.m2
         slope_x, slope_y = gradient(x, y, s.f, s.k)
+        pull = p.beta * p.gain
         w0, w1, w2 = _softmax(
-            p.beta * (m.m0 - p.gain * (p.kx0 * slope_x + p.ky0 * slope_y)),
-            p.beta * (m.m1 - p.gain * (p.kx1 * slope_x + p.ky1 * slope_y)),
-            p.beta * (m.m2 - p.gain * (p.kx2 * slope_x + p.ky2 * slope_y)),
+            p.beta * (m.m1 - m.m0) - (pull * p.kx1 * slope_x + pull * p.ky1 * slope_y),
+            p.beta * (m.m2 - m.m0) - (pull * p.kx2 * slope_x + pull * p.ky2 * slope_y),
         )
         return p.speed * (w0 - m.m0), p.speed * (w1 - m.m1), p.speed * (w2 - m.m2)
 
@@ -209,12 +209,11 @@ def _decision_kernel(decision: str) -> RateKernel:
 
 
 @inline
-def _softmax(a: float, b: float, c: float) -> tuple[float, float, float]:
-    """The largest of the three has weight 1, which leaves two exponentials to take."""
+def _softmax(b: float, c: float) -> tuple[float, float, float]:
+    """Of 0, b and c. The largest has weight 1, which leaves two exponentials to take."""
     low, high = (b, c) if b < c else (c, b)
-    top, middle = (a, high) if a > high else (high, a)
-    of_low, of_middle = exp(low - top), exp(middle - top)
-    of_a, of_high = (1.0, of_middle) if a > high else (of_middle, 1.0)
+    of_low, of_middle = decay(low - (high if high > 0.0 else 0.0)), decay(-abs(high))
+    of_a, of_high = (of_middle, 1.0) if high > 0.0 else (1.0, of_middle)
     of_b, of_c = (of_low, of_high) if b < c else (of_high, of_low)
     scale = 1 / (1 + of_low + of_middle)
     return of_a * scale, of_b * scale, of_c * scale
@@ -230,7 +229,7 @@ def _retrieve(block: Block, rates: Scratch, m: Table, settings: Scratch, work: S
             top[i] = m[fate, i] if m[fate, i] > top[i] else top[i]
     for fate in range(len(m)):
         for i in range(size):
-            rates[fate, i] = exp(beta[i] * (m[fate, i] - top[i]))
+            rates[fate, i] = decay(beta[i] * (m[fate, i] - top[i]))
             total[i] += rates[fate, i]
     for fate in range(len(m)):
         for i in range(size):

@@ -41,7 +41,9 @@ class Assembly:
         groups = workspace.population.groups
         self.mixed = len(method.nodes) > 1 and any(each.regulator.steps_itself for each in groups)
 
-        programs = [Program(workspace, index) for index in range(len(groups))]
+        programs = [
+            Program(workspace, index, len(method.nodes) == 1) for index in range(len(groups))
+        ]
         # All groups listen first, since only then is it known what each must publish.
         listens = [_listen(program, signals) for program in programs]
         by_group = [self._programs(*each) for each in zip(programs, listens, strict=True)]
@@ -72,6 +74,10 @@ class Assembly:
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)
+        if program.moved:  # all that is left to move by is the noise
+            program.call(methods.clear, program.rates)
+            clear = program.take()
+            shake, stages = (clear + shake, stages) if shake else ([], [[]])
         for stage, move in enumerate(stages):
             programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + publish
         return programs | {BEGIN: publish, RESTORE: restore + publish}

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from tissue.engine import tiling
 from tissue.engine.kernel import BLOCK_SIZE
-from tissue.engine.lanes import LANES
 from tissue.engine.neighbors import find_runs
 from tissue.lattice import Lattice
 
@@ -40,7 +39,7 @@ def locality_ranks(lattice: Lattice) -> np.ndarray | None:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     order = reverse_cuthill_mckee(_pattern(lattice.starts, lattice.sources), not lattice.directed)
-    # Within a stretch, cells go by degree, so that the processor predicts the length of each sum.
+    # Within a stretch, cells go by degree, which makes long runs for the neighbour sums.
     stretch = np.arange(n_cells) // BLOCK_SIZE
     order = order[np.lexsort((np.diff(lattice.starts)[order], stretch))]
     ranks = np.empty(n_cells, dtype=np.int32)
@@ -111,7 +110,7 @@ class Layout:
     def runs(self) -> tuple[np.ndarray, np.ndarray]:
         """The runs of `neighbors`, and where those of each block begin."""
         _, _, size, slot = self.blocks.T
-        runs = np.zeros((self.offsets[-1] // LANES, 2), dtype=np.int32)
+        runs = np.zeros((self.offsets[-1], 3), dtype=np.int32)  # takes memory only where written
         block_runs = np.zeros(len(self.blocks) + 1, dtype=np.int32)
         find_runs(*self.contacts, np.column_stack([slot, slot + size]), runs, block_runs[1:])
         return runs, block_runs

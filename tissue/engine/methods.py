@@ -61,6 +61,14 @@ def copy(block: Block, out: Table, values: Table) -> None:
 
 
 @Kernel
+def clear(block: Block, out: Scratch) -> None:
+    size = block.size
+    for row in range(len(out)):
+        for i in range(size):
+            out[row, i] = 0.0
+
+
+@Kernel
 def weigh(block: Block, out: Scratch, rates: Scratch, earlier: Table, weights: Row) -> None:
     """The weighted sum of the rates of earlier stages and, last, of this one."""
     size, n_variables = block.size, len(rates)
@@ -77,15 +85,21 @@ def weigh(block: Block, out: Scratch, rates: Scratch, earlier: Table, weights: R
 
 @Kernel
 def move(block: Block, state: Table, rates: Scratch) -> None:
-    size, dt = block.size, block.dt
+    size, dt, largest = block.size, block.dt, 0
     for variable in range(len(state)):
-        largest = 0
         for i in range(size):
             level = state[variable, i] + dt * rates[variable, i]
             state[variable, i] = level
-            largest = max(largest, _magnitude(level))
-        if largest >= _magnitude(np.inf):
-            for i in range(size):
+            largest = max(largest, magnitude(level))
+    check_moved(block, state, largest)
+
+
+@inline
+def check_moved(block: Block, state: Table, largest: int) -> None:
+    """Report a level that is not finite, given the largest `magnitude` in the state."""
+    if largest >= magnitude(np.inf):
+        for i in range(block.size):
+            for variable in range(len(state)):
                 _check(block, state[variable, i], i, variable)
 
 
@@ -98,11 +112,11 @@ def judge(block: Block, state: Table, start: Table, disagreement: Scratch) -> No
         for i in range(size):
             level = max(abs(state[variable, i]), abs(start[variable, i]))
             disagreement[variable, i] *= dt / (ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * level)
-            largest = max(largest, _magnitude(disagreement[variable, i]))
-        error = np.int64(min(largest, _magnitude(np.inf))).view(np.float64)
+            largest = max(largest, magnitude(disagreement[variable, i]))
+        error = np.int64(min(largest, magnitude(np.inf))).view(np.float64)
         if error > max(block.error, 1.0) and block.failed_sweep > block.sweep:
             for i in range(size):
-                if _magnitude(disagreement[variable, i]) == largest:
+                if magnitude(disagreement[variable, i]) == largest:
                     block.culprit_slot, block.culprit_variable = block.slot + i, variable
         block.error = max(block.error, error)
 
@@ -116,7 +130,7 @@ def check_cells(block: Block, state: Table) -> None:
 
 
 @inline
-def _magnitude(value: float) -> int:
+def magnitude(value: float) -> int:
     """Ordered as |value| is, with NaN last. The maximum of integers vectorises."""
     return int(np.float64(value).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
 

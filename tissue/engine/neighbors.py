@@ -1,9 +1,12 @@
 """Sums over neighbours, and the tables that make them fast.
 
 Cells are numbered here by their slot, which is their place in memory. A *run* is a stretch of
-slots whose neighbours lie at the same offsets, as most of a row of a regular lattice does. Runs
-are summed with vector loads, and other cells one by one, in the same order and to the same bits.
+slots with equally many neighbours. In a *regular* one these lie at the same offsets, as in most of
+a row of a lattice, and are summed with vector loads. Both kinds add in the same order, to the same
+bits.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,67 +29,86 @@ def sum_neighbors(
     mean: int,
 ) -> None:
     """Weighted sums or means of `levels`. No weights at all stands for weights of 1."""
-    slot, stop = block.slot, block.slot + block.size
-    tables = out, block.slot, levels, sources, weights, mean
-    run, last_run = block_runs[block.index], block_runs[block.index + 1]
-    while slot < stop:
-        first = np.uint32(starts[slot])
-        degree, length = starts[slot + 1] - starts[slot], 1
-        if run < last_run and runs[run, 0] == slot:
-            length = runs[run, 1] - slot
-            run += 1
-        # With the usual cases spelt out, LLVM unrolls them and drops the weights.
+    tables = out, levels, sources, weights, mean
+    for run in range(block_runs[block.index], block_runs[block.index + 1]):
+        slot, length, regular = runs[run, 0], runs[run, 1], runs[run, 2]
+        degree = starts[slot + 1] - starts[slot]
+        cells = slot - block.slot, length, regular, starts[slot], degree
         if len(weights):
-            _sum_run(tables, slot, length, first, degree, np.True_)
+            _sum_weighted(tables, cells)
         elif degree == 6:
-            _sum_run(tables, slot, length, first, np.int64(6), np.False_)
+            _sum_six(tables, cells)
+        elif degree == 5:
+            _sum_five(tables, cells)
+        elif degree == 7:
+            _sum_seven(tables, cells)
+        elif degree == 4:
+            _sum_four(tables, cells)
         else:
-            _sum_run(tables, slot, length, first, degree, np.False_)
-        slot += length
+            _sum_any(tables, cells)
 
 
-@inline
-def _sum_run(
-    tables: tuple, slot: int, length: int, first: int, degree: int, weighted: bool
-) -> None:
-    """Sum for a run or a lone cell, whose first cell has `degree` contacts from `first` on."""
-    out, block_slot, levels, sources, weights, mean = tables
-    weight_sum = 0.0 if weighted else float(degree)
-    for k in range(degree if weighted else 0):
-        weight_sum += weights[first + k]
-    scale = 1.0 / weight_sum if mean and weight_sum > 0.0 else 1.0
-    if length == 1:
-        total = 0.0
-        for k in range(degree):
-            # Unsigned, an index needs no test for Python's negative indexing.
-            total += (weights[first + k] if weighted else 1.0) * levels[
-                np.uint32(sources[first + k])
-            ]
-        out[np.uint32(slot - block_slot)] = total * scale
-        return
-    for wanted in range(0, length, LANES):
-        shift = min(wanted, length - LANES)  # the last vector overlaps the one before
-        totals = lanes.zeros()
-        for k in range(degree):
-            weight = weights[first + k] if weighted else 1.0
-            totals = lanes.add_scaled(totals, weight, levels, sources[first + k] + shift)
-        lanes.store_scaled(totals, scale, out, slot - block_slot + shift)
+def _run_summer(known_degree: int = 0, weighted: bool = False) -> Callable[[tuple, tuple], None]:
+    """With the degree known when compiling, LLVM unrolls the loop over neighbours."""
+    at = np.uint64  # unsigned, an index needs no test for Python's negative indexing
+
+    @inline
+    def scale(weights: Row, first: int, degree: int, mean: int) -> float:
+        total = 0.0 if weighted else float(degree)
+        for k in range(degree if weighted else 0):
+            total += weights[at(first + k)]
+        return 1.0 / total if mean and total > 0.0 else 1.0
+
+    @inline
+    def sum_run(tables: tuple, cells: tuple) -> None:
+        out, levels, sources, weights, mean = tables
+        begin, length, regular, first, degree = cells
+        degree = known_degree if known_degree else degree
+        if regular:
+            factor = scale(weights, first, degree, mean)
+            for wanted in range(0, length, LANES):
+                shift = min(wanted, length - LANES)  # the last vector overlaps the one before
+                totals = lanes.zeros()
+                for k in range(degree):
+                    weight, source = (
+                        weights[at(first + k)] if weighted else 1.0,
+                        sources[at(first + k)],
+                    )
+                    totals = lanes.add_scaled(totals, weight, levels, source + shift)
+                lanes.store_scaled(totals, factor, out, begin + shift)
+            return
+        for cell in range(length):
+            own, total = first + cell * degree, 0.0
+            for k in range(degree):
+                weight = weights[at(own + k)] if weighted else 1.0
+                total += weight * levels[np.uint32(sources[at(own + k)])]
+            out[at(begin + cell)] = total * scale(weights, own, degree, mean)
+
+    return sum_run
+
+
+_sum_four, _sum_five, _sum_six, _sum_seven = map(_run_summer, (4, 5, 6, 7))
+_sum_any, _sum_weighted = _run_summer(), _run_summer(weighted=True)
 
 
 @cached(_nrt=False)
 def find_runs(
     starts: IntRow, sources: IntRow, weights: Row, bounds: IntTable, runs: IntTable, ends: IntRow
 ) -> None:
-    """Fill `runs` with (first, last + 1) slots, and `ends` with their count after each block."""
+    """Fill `runs` with (slot, length, regular), and `ends` with their count after each block."""
     count = 0
     for index in range(len(bounds)):
         begin, stop = bounds[index, 0], bounds[index, 1]
+        open_degree = -1  # of the last run, if it can take more cells
         for slot in range(begin + 1, stop + 1):
-            if slot == stop or not _continues(starts, sources, weights, slot):
-                if slot - begin >= LANES:
-                    runs[count, 0], runs[count, 1] = begin, slot
-                    count += 1
-                begin = slot
+            if slot < stop and _continues(starts, sources, weights, slot):
+                continue
+            degree, regular = starts[begin + 1] - starts[begin], slot - begin >= LANES
+            if regular or degree != open_degree:
+                runs[count, 0], runs[count, 2] = begin, regular
+                count += 1
+            runs[count - 1, 1] += slot - begin
+            begin, open_degree = slot, -1 if regular else degree
         ends[index] = count
 
 

@@ -35,10 +35,11 @@ def white_noise(block: Block, forces: Table, ids: IntRow) -> None:
 
 
 @inline
-def _add_pair(i: int, forces: Table, pair: int, scale: float, source: tuple, ids: IntRow) -> None:
+def _add_pair(i: int, forces: Table, pair: int, scale: float, source: tuple, ids: IntRow) -> int:
     first, second = normal_pair(source, ids[i], pair)
     forces[2 * pair, i] += scale * first
     forces[2 * pair + 1, i] += scale * second
+    return 0
 
 
 @Kernel

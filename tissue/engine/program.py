@@ -50,9 +50,12 @@ class Program:
         Scratch with a row for each input, and for each variable.
     ahead
         Whether signals are being worked out for neighbours, who read them at ``block.next_time``.
+    single_stage, moved
+        Under Euler's method, a regulator may move the state itself and say so, and skip `rates`.
     """
 
-    def __init__(self, workspace: Workspace, index: int) -> None:
+    def __init__(self, workspace: Workspace, index: int, single_stage: bool) -> None:
+        self.single_stage, self.moved = single_stage, False
         self.workspace = workspace
         self.population = workspace.population
         self.group = self.population.groups[index]

@@ -55,14 +55,18 @@ def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
 
 @inline
 def _split_exp(x: float, correction: float) -> tuple[int, float]:
-    """k and q such that exp(x + correction) = 2ᵏ·(1 + q)."""
-    x = 710.0 if x > 710.0 else x
-    x = -746.0 if x < -746.0 else x
+    """k and q such that exp(x + correction) = 2ᵏ·(1 + q), for x from -746 to 710."""
     shifted = fma(x, _LOG2_E, _ROUNDER)
     k = shifted - _ROUNDER
     r = fma(k, -_LN2_HIGH, x) + fma(k, -_LN2_LOW, correction)
     whole = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
     return int(whole), fma(r * r, polynomial(r, _EXP_SERIES), r)
+
+
+@inline
+def _clamp(x: float, low: float, high: float) -> float:
+    x = high if x > high else x  # this way round, NaN passes
+    return low if x < low else x
 
 
 @inline
@@ -72,7 +76,7 @@ def _two_to(k: int) -> float:
 
 @inline
 def _corrected_exp(x: float, correction: float) -> float:
-    k, q = _split_exp(x, correction)
+    k, q = _split_exp(_clamp(x, -746.0, 710.0), correction)
     # In two factors, 2ᵏ reaches both the largest numbers and the subnormal ones.
     half = _two_to(k >> 1)
     return fma(q, half, half) * _two_to(k - (k >> 1))
@@ -122,9 +126,16 @@ def exp(x: float) -> float:
     return _corrected_exp(x, -0.0)
 
 
+@_replacing(np.exp)
+def decay(x: float) -> float:
+    """A quicker exp for x ≤ 0. It stops at 1e-200, so that products stay clear of subnormals."""
+    k, q = _split_exp(-460.0 if x < -460.0 else x, -0.0)
+    return fma(q, _two_to(k), _two_to(k))
+
+
 @_replacing(np.expm1)
 def expm1(x: float) -> float:
-    k, q = _split_exp(-40.0 if x < -40.0 else x, -0.0)
+    k, q = _split_exp(_clamp(x, -40.0, 710.0), -0.0)
     half = _two_to(k - 1)
     return x if abs(x) < 1e-300 else 2.0 * fma(q, half, half - 0.5)
 
