@@ -20,7 +20,8 @@ from PIL import Image, ImageSequence
 from scipy.spatial import Delaunay, KDTree
 
 import tissue as ts
-from tissue.render import encoders, frames, geometry, inline, palettes, raster, text
+from tissue import frames
+from tissue.render import encoders, geometry, inline, palettes, raster, text
 from tissue.transcriptome import Basis, Transcriptomes
 
 FATES = ("uncommitted", "basal", "club", "ciliated")

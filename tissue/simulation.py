@@ -191,6 +191,11 @@ class Tissue:
         return self._recording
 
     @property
+    def fate_names(self) -> tuple[str, ...]:
+        """The fates that the cells can have, ``"uncommitted"`` first."""
+        return self._population.fate_names
+
+    @property
     def fates(self) -> pd.Series:
         """Each cell's fate."""
         population, names = self._population, self._population.fate_names

@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.image import PcolorImage
 from matplotlib.ticker import MaxNLocator
 
-from tissue.render import frames, keys, placement, text
+from tissue import frames
+from tissue.render import keys, placement, text
 from tissue.render.coloring import Limits, colorings
 from tissue.render.geometry import shapes_of
 from tissue.render.page import KEY_INCHES, Page

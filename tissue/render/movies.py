@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tissue import checks
-from tissue.render import encoders, files, frames, stage, text
+from tissue import checks, frames
+from tissue.render import encoders, files, stage, text
 from tissue.render.coloring import ByLevel, Coloring, Limits, colorings
 from tissue.render.geometry import shapes_of
 from tissue.render.inline import Movie

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.render import frames, keys, palettes, text
+from tissue import frames
+from tissue.render import keys, palettes, text
 from tissue.render.coloring import ByFate, known_names
 from tissue.render.page import KEY_INCHES, Page
 

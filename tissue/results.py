@@ -1,0 +1,149 @@
+"""Result folders: a run's recording, summary, figures and movie."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tissue import checks, patterns, storage
+from tissue.recording import Recording
+from tissue.scenario import Experiment, Scenario
+
+FORMAT = "tissue-summary"
+FORMAT_VERSION = 1
+SUMMARY, RECORDING = "summary.json", "recording.zarr"
+STILLS = ("snapshots.png", "kymograph.png", "traces.png")
+MOVIE = "movie.mp4"
+
+
+def unused(path: Path) -> Path:
+    """The path itself or, if that is taken, the first free one of name-2, name-3 and so on."""
+    others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], others) if not each.exists())
+
+
+def produce(
+    scenario: Scenario, parameters: Mapping[str, Any], folder: Path, *, overwrite: bool = False
+) -> dict[str, Any]:
+    """Run a scenario into a folder, and return its summary."""
+    _refuse_earlier(folder, [SUMMARY, RECORDING, MOVIE, *STILLS], overwrite)
+    experiment = scenario(**parameters)
+    _refuse_earlier(folder, experiment.figures, overwrite)
+    _rehearse(experiment)
+    storage.destination(folder / RECORDING, overwrite)
+
+    tissue = experiment.tissue
+    summary = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "scenario": scenario.name,
+        "parameters": scenario.settings(parameters),
+        "seed": tissue.seed,
+        "n_cells": len(tissue),
+        "dt": tissue.dt,
+        "method": tissue.method,
+        "pictures": {"title": experiment.title, "color": experiment.color},
+    }
+    rehearsal = tissue.recording
+    try:
+        recording = experiment.run(to=folder / RECORDING, overwrite=overwrite)
+    finally:
+        if tissue.recording is not rehearsal and tissue.recording is not None:
+            for name in (MOVIE, *STILLS, *experiment.figures):  # of the run that was replaced
+                (folder / name).unlink(missing_ok=True)
+            summary |= {"end_time": tissue.recording.times[-1], "complete": False}
+            _write_summary(folder, summary)
+    summary |= {"complete": True, **patterns.summary(recording)}
+    summary |= experiment.summary(recording) if experiment.summary else {}
+    _write_summary(folder, summary)
+
+    list(draw(recording, folder, title=experiment.title, color=experiment.color))
+    for name, figure in experiment.figures.items():
+        figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
+    return plain(summary)
+
+
+def _refuse_earlier(folder: Path, names: Iterable[str], overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, but the results need a folder")
+    for name in names:
+        if (folder / name).exists() and not overwrite:
+            raise FileExistsError(
+                f"{folder} already holds {name}; choose another folder with --out, or pass "
+                "--overwrite"
+            )
+
+
+def _rehearse(experiment: Experiment) -> None:
+    """Find out now, and not after the run, that a name is wrong."""
+    if experiment.color is not None:
+        start = experiment.tissue.run(0, record=experiment.record)
+        known = dict.fromkeys(["fate", *start.names])
+        checks.require_known("variable or gene", checks.name_list(experiment.color), known)
+
+
+def draw(
+    recording: Recording,
+    folder: Path,
+    *,
+    title: str | None = None,
+    color: str | Sequence[str] | None = None,
+    movie: str = MOVIE,
+    overwrite: bool = False,
+    **movie_options: Any,
+) -> Iterator[Path]:
+    """Write the standard pictures. One whose name is taken gets a number, unless `overwrite`."""
+    if color is None:
+        fated = len(recording.fate_names) > 1 or not recording.variables
+        color = "fate" if fated else recording.variables[:3]
+    times = np.unique(recording.times[np.linspace(0, len(recording) - 1, 5).round().astype(int)])
+    snapshots, kymograph, traces = STILLS
+    pictures = {
+        movie: partial(recording.movie, color=color, **movie_options),
+        snapshots: partial(recording.snapshot, color=color, time=times),
+        kymograph: partial(recording.kymograph, color=color),
+        traces: partial(recording.traces),
+    }
+    if len(recording.lattice) == 1:
+        del pictures[kymograph]
+    if not recording.variables:
+        del pictures[traces]
+    for name, picture in pictures.items():
+        path = folder / name if overwrite else unused(folder / name)
+        picture(path, title=title, overwrite=overwrite)
+        yield path
+
+
+def picture_settings(folder: Path) -> dict[str, Any]:
+    """The title and colours that a run chose, if its summary is there."""
+    if not (folder / SUMMARY).is_file():
+        return {}
+    try:
+        chosen = json.loads((folder / SUMMARY).read_bytes()).get("pictures", {})
+        return {name: chosen.get(name) for name in ("title", "color")}
+    except (ValueError, AttributeError) as error:
+        raise ValueError(f"{folder / SUMMARY} is damaged ({error}); move it away") from None
+
+
+def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    text = json.dumps(plain(summary), indent=2, ensure_ascii=False, default=str)
+    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
+    """In the types that JSON has, which do not include NaN."""
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
