@@ -104,7 +104,7 @@ def test_a_script_runs_by_itself_with_typed_settings():
         ("airway --set siez=3", "unknown parameter 'siez'; did you mean 'size'?"),
         ("airway --set size", "--set needs KEY=VALUE"),
         ("airway --set size=big", "--set size: 'big' is not a valid integer"),
-        ("airway --set size=0", "size must be at least 1"),
+        ("airway --set size=0", "must be at least 1, not 0"),
         ("airway --set notch=block", "unknown notch 'block'; did you mean 'blocked'?"),
         ("airway --set basis=absent.csv", "absent.csv"),
         ("airway --set seed=1 --seed 2", "seed is set twice"),

@@ -83,9 +83,7 @@ def run(
     click.echo(", ".join([f"{cells} at t = {summary['end_time']:g}", *shares[:8]]))
     if "note" in summary:
         click.echo(summary["note"])
-    click.echo(
-        f"Wrote {folder / results.MOVIE}, with figures, {results.SUMMARY} and the recording."
-    )
+    click.echo(f"Wrote {folder / results.MOVIE}, with figures, a summary and the recording.")
 
 
 def _parse(scenario: Scenario, settings: tuple[str, ...]) -> dict[str, Any]:

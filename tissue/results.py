@@ -39,6 +39,7 @@ def produce(
     _refuse_earlier(folder, experiment.figures, overwrite)
     _rehearse(experiment)
     storage.destination(folder / RECORDING, overwrite)
+    outdated = {MOVIE, *STILLS, *_pictures(folder).get("figures", ())}
 
     tissue = experiment.tissue
     summary = {
@@ -50,15 +51,20 @@ def produce(
         "n_cells": len(tissue),
         "dt": tissue.dt,
         "method": tissue.method,
-        "pictures": {"title": experiment.title, "color": experiment.color},
+        "pictures": {
+            "title": experiment.title,
+            "color": experiment.color,
+            "figures": list(experiment.figures),
+        },
     }
     rehearsal = tissue.recording
     try:
         recording = experiment.run(to=folder / RECORDING, overwrite=overwrite)
     finally:
         if tissue.recording is not rehearsal and tissue.recording is not None:
-            for name in (MOVIE, *STILLS, *experiment.figures):  # of the run that was replaced
-                (folder / name).unlink(missing_ok=True)
+            for path in folder.iterdir():
+                if path.name in outdated:  # it shows the run that was replaced
+                    path.unlink()
             summary |= {"end_time": tissue.recording.times[-1], "complete": False}
             _write_summary(folder, summary)
     summary |= {"complete": True, **patterns.summary(recording)}
@@ -124,12 +130,15 @@ def draw(
 
 def picture_settings(folder: Path) -> dict[str, Any]:
     """The title and colours that a run chose, if its summary is there."""
+    return {name: value for name, value in _pictures(folder).items() if name in ("title", "color")}
+
+
+def _pictures(folder: Path) -> dict[str, Any]:
     if not (folder / SUMMARY).is_file():
         return {}
     try:
-        chosen = json.loads((folder / SUMMARY).read_bytes()).get("pictures", {})
-        return {name: chosen.get(name) for name in ("title", "color")}
-    except (ValueError, AttributeError) as error:
+        return dict(json.loads((folder / SUMMARY).read_bytes()).get("pictures", {}))
+    except (ValueError, TypeError, AttributeError) as error:
         raise ValueError(f"{folder / SUMMARY} is damaged ({error}); move it away") from None
 
 
