@@ -36,7 +36,7 @@ def require_agreement(problem, lattice, peer, n_steps):
 
 def measure(problem, side, repeats, slow_peers):
     n_cells = side**2
-    n_steps = 1500 if n_cells <= 10**5 else 200
+    n_steps = 1500 if n_cells <= 10**5 else 500
     if problem.delaunay:
         lattice = delaunay_lattice(n_cells)
     else:
@@ -61,7 +61,8 @@ def measure(problem, side, repeats, slow_peers):
             row.append("")
             continue
         run = make(problem, lattice)
-        row.append(f"{work / min(seconds(run, work // n_cells) for _ in range(2)) / 1e6:.2g}")
+        rate = work / min(seconds(run, work // n_cells) for _ in range(2)) / 1e6
+        row.append(f"{rate:.{0 if rate > 10 else 2}f}")
     return row
 
 

@@ -25,7 +25,8 @@ def build(n=2, level=1, flag=False, names=("a", "b"), label: str = "x", stop: fl
             signal.raise_signal(signal.SIGINT)
         return 0.0
 
-    cells = ts.Landscape(ts.synthetic_basis(["s", *names]), "double_cusp", progenitor="s", fates=names)
+    basis = ts.synthetic_basis(["s", *names])
+    cells = ts.Landscape(basis, "double_cusp", progenitor="s", fates=names)
     row = ts.Tissue(ts.lattice.chain(n), cells, signals={"f": level, "k": clock}, seed=seed)
     return Experiment(row, 2, every=0.5, summary=lambda run: {"nothing": float("nan")})
 
@@ -109,7 +110,7 @@ def test_a_script_runs_by_itself_with_typed_settings():
         ("airway --set basis=absent.csv", "absent.csv"),
         ("airway --set seed=1 --seed 2", "seed is set twice"),
         ("airway --set duration=-1", "duration must be greater than 0"),
-        ("mine.py --set n=0", "mine.py, line 13"),
+        ("mine.py --set n=0", "mine.py, line 14"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(arguments, message):

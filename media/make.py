@@ -1,0 +1,15 @@
+"""Makes the files in this folder again, each from a shipped scenario with its default seed."""
+
+from pathlib import Path
+
+from tissue.scenario import load
+
+FOLDER = Path(__file__).parent
+
+airway = load("airway")(size=20, duration=20)
+movie = {"color": airway.color, "title": airway.title, "size": 720, "fps": 12, "overwrite": True}
+airway.run(every=0.25).movie(FOLDER / "airway.gif", **movie)
+
+for name in ("airway_chain", "decision_classes"):
+    experiment = load(name)()
+    experiment.figures["classes.png"](experiment.run()).savefig(FOLDER / f"{name}.png", dpi=80)
