@@ -1,1 +1,252 @@
-def read_table(p): ...
+"""Delimited text, as people and spreadsheets save it. No other module parses any."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+MAX_BYTES = 250_000_000  # also after decompression; 18,000 genes × 300 types take 40 to 110 MB
+MAX_LINES = 2_000_000
+MAX_LINE_LENGTH = 5_000_000
+_SAMPLE = 200  # so many rows decide the separator and the header
+
+_NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
+_MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_CORNERS = ("", "gene", "genes", "symbol", "name")
+_MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|Jun|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
+_DATE = re.compile(
+    rf"\d\d?[-./ ]+(?i:{_MONTH}[a-z]*)\.?(?:[-./ ]+\d+)?"  # 1-Mar
+    rf"|{_MONTH}[-. ]+\d\d"  # Mar-01; but sep-1 and Oct-4 are genes
+    r"|\d{1,4}([-./])\d\d?\1\d{1,4}(?:[ T][\d:]+)?"  # 2024-03-01
+    r"|\d[.,]\d+E\+\d+"  # 2.31E+19, which was 2310009E13
+    r"|[34]\d{4}"  # days since 1900
+)
+
+
+class Row(NamedTuple):
+    line: int
+    fields: list[str]
+
+
+def read_rows(path: str | Path) -> list[Row]:
+    """Each row that is not empty, with the line on which it starts.
+
+    Fields are separated by tabs, semicolons, commas or spaces, whichever the file uses. They come
+    without quotes or surrounding spaces, and empty ones at the end of a row are dropped.
+    """
+    lines = _read_lines(path)
+    return list(_split(path, lines, _separator(lines)))
+
+
+def read_table(path: str | Path) -> pd.DataFrame:
+    """Finite numbers, labelled by the first column and the header. Labels are always text."""
+    lines = _read_lines(path)
+    separator = _separator(lines)
+    rows = _split(path, lines, separator)
+    top = list(islice(rows, _SAMPLE))
+    header, width = _find_header(path, top)
+    corner, *columns = [""] * (width - len(header.fields)) + header.fields
+    shift = len(header.fields) - len(columns) + 1
+    _check_labels(path, columns, [(header.line, k + shift) for k in range(len(columns))])
+
+    places, labels, texts = [], [], []
+    for line, fields in chain(top[top.index(header) + 1 :], rows):
+        # One string for a row takes an eighth of the memory of its fields.
+        text = "\0".join(fields[1:])
+        if len(fields) != width:
+            raise _error(
+                path,
+                (line, min(len(fields), width) + 1),
+                f"the row has {len(fields) - 1} value(s) after {fields[0][:40]!r}, but the header "
+                f"on line {header.line} names {len(columns)} column(s)",
+            )
+        places.append((line, 1))
+        labels.append(fields[0])
+        texts.append(text)
+    if not texts:
+        raise _error(path, (header.line, 1), "there are no rows under this header")
+    values = _numbers(path, [line for line, _ in places], texts, separator)
+    _check_labels(path, labels, places)
+    return pd.DataFrame(values, pd.Index(labels, name=corner or None), columns, copy=False)
+
+
+def _error(path: str | Path, place: tuple[int, int], cause: str) -> ValueError:
+    return ValueError(f"{path}, line {place[0]}, column {place[1]}: {cause}")
+
+
+def _read_lines(path: str | Path) -> list[str]:
+    file = Path(path).expanduser()
+    try:
+        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"{path} holds more than the limit of {MAX_BYTES / 1e6:g} MB of text")
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{path} is an Excel workbook or an archive; save the table as CSV UTF-8")
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise ValueError(f"{path} has more than the limit of {MAX_LINES:,} lines")
+    lines = []
+    for number, line in enumerate(data.splitlines(), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise ValueError(f"{path}, line {number} is over {MAX_LINE_LENGTH:,} bytes, the limit")
+        try:
+            # NUL is valid UTF-8, but only UTF-16 and binary files have it.
+            lines.append(line.replace(b"\0", b"\xff").decode("utf-8-sig") + "\n")
+        except UnicodeDecodeError as error:
+            raise ValueError(
+                f"{path}, line {number}, byte {error.start + 1}: this is not UTF-8 text; save the "
+                "table as CSV UTF-8, and if it is gzipped, end its name with .gz"
+            ) from None
+    return lines
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """The separator that most lines have. Spaces count last, since titles have them too."""
+    sample = list(islice(filter(str.strip, lines), _SAMPLE))
+    votes: Counter[str] = Counter()
+    for line in sample:
+        bare = re.sub(r'"[^"]*"', "x", line[:1000]).replace(",\t", ",").replace(";\t", ";").strip()
+        words = [word for word in bare.split() if "," in word]
+        decimal_commas = " " in bare and all(map(_NUMBER.fullmatch, words))
+        votes.update([x for x in ("\t;" if decimal_commas else "\t;,") if x in bare][:1])
+    best = max("\t;,", key=votes.__getitem__)
+    return best if 3 * votes[best] > len(sample) else " "
+
+
+def _split(path: str | Path, lines: Sequence[str], separator: str) -> Iterator[Row]:
+    tidied = (x.replace("\t", " ") for x in lines) if separator != "\t" else lines
+    # Only a quote that is never closed takes in the extra line.
+    reader = csv.reader(chain(tidied, ["\n"]), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for raw in reader:
+            if raw and reader.line_num > len(lines):
+                raise _error(path, (line, len(raw)), "the quote that opens here is never closed")
+            fields = list(map(str.strip, raw))
+            while fields and not fields[-1]:
+                fields.pop()
+            if fields:
+                yield Row(line, fields)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {line}: {error}; is a quote left open?") from None
+
+
+def _has_values(row: Row) -> bool:
+    return any(_NUMBER.fullmatch(x) or (x and _MISSING.fullmatch(x)) for x in row.fields[1:])
+
+
+def _find_header(path: str | Path, top: Sequence[Row]) -> tuple[Row, int]:
+    """The header, and the number of fields in each row under it."""
+    numeric = list(filter(_has_values, top))
+    if not numeric:
+        raise ValueError(
+            f"{path} has no row of a label and numbers, separated by commas, tabs, semicolons or "
+            "spaces" + (f"; line {top[-1].line} has {str(top[-1].fields)[:80]}" if top else "")
+        )
+    widths = Counter(len(row.fields) for row in numeric)
+    width = max(widths, key=lambda each: (widths[each], each))
+    first = next(row for row in numeric if len(row.fields) == width)
+    above = [row for row in top[: top.index(first)] if len(row.fields) >= width - 1]
+    header = above.pop() if above else first
+    # A faulty first row must not pass for the header, with the real one as its title.
+    while above and _heads(above[-1], header, width):
+        header = above.pop()
+
+    corner, short = header.fields[0].casefold(), len(header.fields) < width
+    numbered = all(map(_NUMBER.fullmatch, header.fields[1:])) and len(header.fields) > 1
+    if numbered and not (_NUMBER.fullmatch(corner) if short else corner in _CORNERS):
+        raise _error(
+            path,
+            (header.line, 2),
+            f"a header that names the {width - 1} column(s) is needed above this row; if these "
+            "numbers are the names, leave the first cell empty",
+        )
+    if short and corner in _CORNERS:  # it has the labels' cell, so another name is what it lacks
+        return header, width - 1
+    return header, max(width, len(header.fields))
+
+
+def _heads(upper: Row, lower: Row, width: int) -> bool:
+    """Whether `upper` is likelier the header of `lower` than a title over it."""
+    if _has_values(lower) and len(upper.fields) <= width:
+        return lower.fields[0].casefold() not in _CORNERS
+    return (
+        upper.line + 1 == lower.line
+        and len(lower.fields) <= len(upper.fields) <= width
+        and not upper.fields[0].startswith("#")
+        and lower.fields[0].casefold() not in _CORNERS[1:]
+    )
+
+
+def _numbers(
+    path: str | Path, lines: Sequence[int], texts: Sequence[str], separator: str
+) -> np.ndarray:
+    def fields_with(mark: str) -> Iterator[tuple[tuple[int, int], str]]:
+        for line, text in zip(lines, texts, strict=True):
+            for column, field in enumerate(text.split("\0") if mark in text else (), 2):
+                if mark in field:
+                    yield (line, column), field
+
+    values = np.empty((len(texts), texts[0].count("\0") + 1))
+    for line, text, out in zip(lines, texts, values, strict=True):
+        plain = text.replace(",", ".").replace("−", "-").replace("_", "?").split("\0")
+        try:
+            out[:] = plain
+        except ValueError:
+            out[:] = [x if _NUMBER.fullmatch(x) else "nan" for x in plain]
+        if not np.isfinite(out).all():
+            column = int(np.isfinite(out).argmin())
+            field = text.split("\0")[column]
+            found = repr(field[:40]) if field else "an empty cell"
+            raise _error(path, (line, column + 2), f"{found} is not a finite number")
+
+    comma, point = next(fields_with(","), None), next(fields_with("."), None)
+    remedy = "save the numbers with one decimal mark and no thousands separator"
+    if comma and point:
+        (line, _), earlier = min(comma, point)
+        place, field = max(comma, point)
+        raise _error(path, place, f"{field!r} is at odds with {earlier!r} on line {line}; {remedy}")
+    # Where decimals have commas, as semicolons suggest, a point separates thousands.
+    mark, doubtful = (",", comma) if comma else (".", point if separator == ";" else None)
+    if doubtful and all(_THOUSANDS.fullmatch(field) for _, field in fields_with(mark)):
+        raise _error(
+            path,
+            doubtful[0],
+            f"{mark!r} in {doubtful[1]!r} could mark decimals or thousands; save the numbers with "
+            "no thousands separator, and with more or fewer than three decimals",
+        )
+    return values
+
+
+def _check_labels(
+    path: str | Path, labels: Sequence[str], places: Sequence[tuple[int, int]]
+) -> None:
+    # Among numbers or dates, one more is no sign of damage.
+    names = 2 * sum(not (_DATE.fullmatch(x) or x.isdigit()) for x in labels) >= len(labels)
+    seen: dict[str, tuple[int, int]] = {}
+    for label, place in zip(labels, places, strict=True):
+        if not label:
+            raise _error(path, place, "the label is empty")
+        if names and _DATE.fullmatch(label):
+            raise _error(
+                path,
+                place,
+                f"{label!r} looks like a gene name that a spreadsheet turned into a date or a "
+                "number (March1 into 1-Mar); restore it, and import the names as text",
+            )
+        if label in seen:
+            line, column = seen[label]
+            raise _error(path, place, f"{label!r} is also at line {line}, column {column}")
+        seen[label] = place
