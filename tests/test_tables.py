@@ -137,6 +137,8 @@ def test_rows_of_text_come_with_their_lines(saved):
         (",1e-3", "", "line 3, column 3: the row has 1 value.* names 2"),
         (",club", "", "line 2, column 3: the row has 2 value.* names 1"),
         (",club", ",club,AT1", "line 2, column 4: the row has 2 value.* names 3"),
+        ("-1.25", '"1,234.5"', "line 4, column 2: .* no thousands separator"),
+        ("Foxj1", "Total", "line 4, column 1: 'Total' looks like a summary"),
         ("Foxj1", "Krt5", "line 4, column 1: 'Krt5' is also at line 2"),
         ("club", "basal", "line 1, column 3: 'basal' is also at line 1, column 2"),
         ("Foxj1", "", "line 4, column 1: the label is empty"),

@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−
 _MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CORNERS = ("", "gene", "genes", "symbol", "name")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_GROUPED = re.compile(r"[-+−]?\d{1,3}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
 _MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|Jun|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
 _DATE = re.compile(
     rf"\d\d?[-./ ]+(?i:{_MONTH}[a-z]*)\.?(?:[-./ ]+\d+)?"  # 1-Mar
@@ -199,6 +201,7 @@ def _numbers(
                 if mark in field:
                     yield (line, column), field
 
+    remedy = "save the numbers with one decimal mark and no thousands separator"
     values = np.empty((len(texts), texts[0].count("\0") + 1))
     for line, text, out in zip(lines, texts, values, strict=True):
         plain = text.replace(",", ".").replace("−", "-").replace("_", "?").split("\0")
@@ -210,10 +213,10 @@ def _numbers(
             column = int(np.isfinite(out).argmin())
             field = text.split("\0")[column]
             found = repr(field[:40]) if field else "an empty cell"
-            raise _error(path, (line, column + 2), f"{found} is not a finite number")
+            advice = f"; {remedy}" if _GROUPED.fullmatch(field) else ""
+            raise _error(path, (line, column + 2), f"{found} is not a finite number{advice}")
 
     comma, point = next(fields_with(","), None), next(fields_with("."), None)
-    remedy = "save the numbers with one decimal mark and no thousands separator"
     if comma and point:
         (line, _), earlier = min(comma, point)
         place, field = max(comma, point)
@@ -238,7 +241,9 @@ def _check_labels(
     seen: dict[str, tuple[int, int]] = {}
     for label, place in zip(labels, places, strict=True):
         if not label:
-            raise _error(path, place, "the label is empty")
+            raise _error(path, place, "the label is empty; fill it in, or delete the row or column")
+        if label.casefold() in _SUMMARIES:
+            raise _error(path, place, f"{label!r} looks like a summary of the data; delete it")
         if names and _DATE.fullmatch(label):
             raise _error(
                 path,
