@@ -1,6 +1,8 @@
 """Collects the frames of one run, in memory or on disk."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -16,6 +18,8 @@ from tissue.recording import Recording
 _BATCH_VALUES = 2**16  # small frames wait, and are then worked on together
 _PUBLISH_SECONDS = 5.0
 
+_State = tuple[float, list[np.ndarray], list[np.ndarray]]  # time; each group's state and inputs
+
 
 class Recorder:
     def __init__(
@@ -29,15 +33,13 @@ class Recorder:
     ) -> None:
         self._population, self._stepper, self._names = population, stepper, tuple(names)
         groups, n_cells = population.groups, len(population.lattice)
-        self._listens = any(
-            name in group.regulator.inputs and not group.regulator.has(name)
-            for group in groups
-            for name in names
-        )
+        # A name that is a gene anywhere means that gene everywhere, and never an input.
+        self._inputs = {x for x in names if not any(group.regulator.has(x) for group in groups)}
         self._transcriptomes = {x: x.transcriptomes() for x in groups if x.regulator.basis}
-        self._waiting: list[tuple[float, list[np.ndarray], list[np.ndarray]]] = []
+        self._waiting: list[_State] = []
         self._batch = max(1, _BATCH_VALUES // sum(group.state.size for group in groups))
-        self._filled = 0
+        self._to_come, self._complete = n_frames, False
+        self._filled = self._stored = 0  # of the frames in the buffer
 
         capacity = storage.frames_per_chunk(n_frames, n_cells, len(names)) if path else n_frames
         checks.require_memory(
@@ -56,24 +58,43 @@ class Recorder:
             transcriptomes=tuple(self._transcriptomes.values()),
             metadata=metadata | {"format_version": storage.FORMAT_VERSION},
         )
-        self._writer = storage.Writer.replacing(self._frames, path, n_frames) if path else None
+        self._writer = storage.Writer(self._frames, path, n_frames, draft=False) if path else None
         self._published = perf_counter()
 
     def capture(self) -> None:
         """Add the present state as a frame."""
-        inputs = self._stepper.inputs() if self._listens else []
+        inputs = self._stepper.inputs() if self._inputs else []
         states = [group.state for group in self._population.groups]
         if self._batch > 1:
             states, inputs = [each.copy() for each in states], [each.copy() for each in inputs]
         self._waiting.append((self._population.time, states, inputs))
-        if len(self._waiting) == min(self._batch, len(self._frames) - self._filled):
-            self._convert()
-            if self._writer and self._filled == len(self._frames):
-                self._flush(self._writer)
+        self._to_come -= 1
+        writer, room = self._writer, len(self._frames) - self._filled
+        full = len(self._waiting) == room
+        due = not self._to_come or perf_counter() > self._published + _PUBLISH_SECONDS
+        if full or due or len(self._waiting) == self._batch:
+            self._convert_waiting()
+        if writer and (full or due):
+            self._flush(writer)
+        if due:
+            if writer:
+                writer.publish()
+            self._published = perf_counter()
+        if writer and not self._to_come:
+            writer.commit()
+            self._complete = True
 
-    def _convert(self) -> None:
-        """Work the waiting states into the recorded variables and fates."""
-        times, states, inputs = zip(*self._waiting, strict=True)
+    def _convert_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        try:
+            self._convert(waiting)
+        except Exception:  # a user's test of a fate failed: keep the frames before that one
+            for each in waiting:
+                self._convert([each])
+
+    def _convert(self, waiting: Sequence[_State]) -> None:
+        """Work states into the recorded variables and fates."""
+        times, states, inputs = zip(*waiting, strict=True)
         frames, out = slice(self._filled, self._filled + len(times)), self._frames
         out.times[frames] = times
         for index, group in enumerate(self._population.groups):
@@ -89,40 +110,42 @@ class Recorder:
                 elif regulator.has(name):
                     part = self._transcriptomes[group]
                     gene = part.basis.genes.get_loc(name)
-                    levels = part.express(np.moveaxis(state, 0, -1), np.array(times), [gene])[
-                        ..., 0
-                    ]
-                elif name in regulator.inputs:
+                    coordinates = np.moveaxis(state, 0, -1)
+                    levels = part.express(coordinates, np.array(times), [gene])[..., 0]
+                elif name in self._inputs and name in regulator.inputs:
                     levels = _over_time(inputs, index)[regulator.inputs.index(name)]
                 else:
                     levels = np.array(np.nan)
                 out.values[frames, cells, column] = levels
-        self._filled, self._waiting = frames.stop, []
-
-    def _so_far(self) -> Recording:
-        whole, frames = self._frames, slice(self._filled)
-        return replace(
-            whole,
-            times=whole.times[frames],
-            values=whole.values[frames],
-            fate_codes=whole.fate_codes[frames],
-        )
+        self._filled = frames.stop
 
     def _flush(self, writer: storage.Writer) -> None:
-        frames, self._filled = self._so_far(), 0
-        writer.append(frames.times, frames.values, frames.fate_codes)
-        if perf_counter() > self._published + _PUBLISH_SECONDS:
-            writer.publish()
-            self._published = perf_counter()
+        writer.append(self._frames, slice(self._stored, self._filled))
+        # The buffer is one chunk long, and starts again only where a chunk does.
+        self._filled = self._stored = self._filled % len(self._frames)
 
     def finish(self) -> Recording:
+        """The frames so far. If the run was cut short, what cut it is the error to be raised."""
+        writer, whole = self._writer, self._frames
         if self._waiting:
-            self._convert()
-        if not self._writer:
-            return self._so_far()
-        if self._filled:
-            self._flush(self._writer)
-        return replace(self._frames, **self._writer.finish())
+            with suppress(Exception):
+                self._convert_waiting()
+        if not writer:
+            frames = slice(self._filled)
+            return replace(
+                whole,
+                times=whole.times[frames],
+                values=whole.values[frames],
+                fate_codes=whole.fate_codes[frames],
+            )
+        if not self._complete:
+            with suppress(OSError):  # such as the full disk that ended the run
+                self._flush(writer)
+            writer.publish()
+        if writer.folder != writer.path:
+            message = "the run did not finish, so %s is left as it was; its frames are in %s"
+            logging.getLogger("tissue").warning(message, writer.path, writer.folder)
+        return replace(whole, **writer.frames())
 
 
 def _over_time(frames: Sequence[list[np.ndarray]], group: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,11 +64,21 @@ class Recording:
     def __len__(self) -> int:
         return len(self.times)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
     def __repr__(self) -> str:
+        span = f" from t = {self.times[0]:g} to {self.times[-1]:g}" if len(self) else ""
+        shown = ", ".join(self.variables[:12]) + (", …" if self.variables[12:] else "")
         return (
-            f"<Recording: {len(self)} frames from t = {self.times[0]:g} to {self.times[-1]:g}, "
-            f"{len(self.lattice):,} cells, variables: {', '.join(self.variables) or 'none'}>"
+            f"<Recording: {len(self)} frames{span}, {len(self.lattice):,} cells, "
+            f"variables: {shown or 'none'}>"
         )
+
+    @property
+    def path(self) -> Path | None:
+        """The folder that the frames are read from, or None if they are in memory."""
+        return self.values.folder if isinstance(self.values, storage.StoredFrames) else None
 
     @property
     def seed(self) -> int:
@@ -84,8 +95,29 @@ class Recording:
         genes = [part.basis.genes for part in self._readable]
         return pd.Index(self.variables, dtype=object).append(genes).unique()
 
+    @cached_property
+    def _stepped(self) -> Counter[str]:
+        """For each variable, how many regulators have it."""
+        regulators = self.metadata.get("regulators", [{"variables": self.variables}])
+        return Counter(name for each in regulators for name in each["variables"])
+
+    @cached_property
+    def genes(self) -> pd.Index:
+        """Those of `names` that are genes, and not fate coordinates or inputs."""
+        bases = [part.basis for part in self.transcriptomes]
+        of_rules = self._stepped - Counter(name for basis in bases for name in basis.types)
+        known = set(of_rules).union(*(basis.genes for basis in bases))
+        return self.names[self.names.isin(known)]
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """Those of `variables` that are inputs."""
+        return tuple(x for x in self.variables if x not in self._stepped and x not in self.genes)
+
     def frame_at(self, time: float | None = None) -> int:
         """The frame nearest to a time; by default the last."""
+        if not len(self):
+            raise ValueError("the recording has no frames: its run failed at the start")
         if time is None:
             return len(self) - 1
         first, last = self.times[0], self.times[-1]
@@ -132,16 +164,18 @@ class Recording:
     @property
     def fates(self) -> pd.DataFrame:
         """Time × node: each cell's fate."""
+        checks.require_memory(
+            f"a table of {len(self):,} × {len(self.lattice):,} fates",
+            18.0 * len(self) * len(self.lattice),
+            "read single frames of fate_codes, which are places in fate_names",
+        )
         return self._table(np.array(self.fate_names, dtype=object)[self.fate_codes[:]])
 
     def expression(
         self, time: float | None = None, genes: str | Iterable[str] | None = None
     ) -> pd.DataFrame:
         """Node × gene at one time (by default the last), for all genes or for those named."""
-        if genes is None:
-            others = [name for part in self._readable for name in part.basis.types]
-            genes = self.names.difference([*others, *self.metadata.get("signals", ())], sort=False)
-        names = checks.name_list(genes)
+        names = checks.name_list(self.genes if genes is None else genes)
         values = self._read(names, self.frame_at(time))
         return pd.DataFrame(values, self.lattice.labels, pd.Index(names, name="gene"), copy=False)
 

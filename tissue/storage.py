@@ -8,8 +8,12 @@ leaves a whole, shorter recording.
 from __future__ import annotations
 
 import json
+import math
+import secrets
 import shutil
-import tempfile
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from itertools import product
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +35,16 @@ FORMAT = "tissue-recording"
 FORMAT_VERSION = 1
 CHUNK_VALUES = 2**20
 FRAME_ARRAYS = ("time", "levels", "fate")
+_SMALL_CHUNK_VALUES = 2**15
+# zarr's default, blosc, reads past the end of a chunk that was cut short, and returns that.
+_COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+)  # as zarr and zstd say it
 
 Arrays = dict[str, tuple[tuple[str, ...], Any]]
 
@@ -78,15 +92,17 @@ def _layout(recording: Recording) -> tuple[Arrays, dict[str, Any]]:
 
 def _hoist_arrays(value: Any, arrays: Arrays) -> Any:
     """Move per-cell values out of the metadata, which must be small JSON, into `arrays`."""
-    if isinstance(value, np.ndarray):
-        name = f"setting{len(arrays)}"
-        arrays[name] = (f"{name}_cell",), value
+    if isinstance(value, np.ndarray) and value.ndim:
+        name = f"setting{sum(each.startswith('setting') for each in arrays)}"
+        arrays[name] = tuple(f"{name}_axis{k}" for k in range(value.ndim)), value
         return {"$array": name}
     if isinstance(value, dict):
-        return {key: _hoist_arrays(each, arrays) for key, each in value.items()}
+        return {str(key): _hoist_arrays(each, arrays) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_hoist_arrays(each, arrays) for each in value]
-    return value
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.item()
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _restore_arrays(value: Any, group: Any) -> Any:
@@ -99,21 +115,40 @@ def _restore_arrays(value: Any, group: Any) -> Any:
     return value
 
 
+def plain_nodes(lattice: Lattice) -> np.ndarray | None:
+    """The nodes as an array, if they are all integers or all text."""
+    nodes = lattice.nodes
+    if isinstance(nodes, range):
+        return np.arange(len(nodes))
+    if all(isinstance(x, str) for x in nodes):
+        return np.array(nodes, dtype=object)
+    if all(isinstance(x, int | np.integer) and not isinstance(x, bool) for x in nodes):
+        return lattice.labels.to_numpy(copy=True) if lattice.labels.dtype.kind in "iu" else None
+    return None
+
+
 def _encode_nodes(lattice: Lattice) -> tuple[np.ndarray, str]:
-    if isinstance(lattice.nodes, range):
-        return np.arange(len(lattice), dtype=np.int32), "range"
-    if lattice.labels.inferred_type in ("integer", "string"):
-        return lattice.labels.to_numpy(), "plain"
+    plain = plain_nodes(lattice)
+    if plain is not None:
+        return plain, "range" if isinstance(lattice.nodes, range) else "plain"
 
-    def simplify(label: Any) -> int | str:
-        return int(label) if isinstance(label, Integral) else str(label)
+    def simplify(label: Any) -> Any:
+        if isinstance(label, frozenset):
+            return {"set": sorted(label, key=repr)}
+        if isinstance(label, Integral | np.floating | np.bool_):
+            return label.item() if isinstance(label, np.generic) else int(label)
+        return str(label)
 
-    texts = [json.dumps(node, default=simplify) for node in lattice.nodes]
-    return np.array(texts, dtype=object), "json"
+    texts = pd.Index([json.dumps(node, default=simplify) for node in lattice.nodes], dtype=object)
+    if texts.has_duplicates:  # objects that print alike must stay different nodes
+        texts = pd.Index([f"[{text}, {k}]" for k, text in enumerate(texts)], dtype=object)
+    return texts.to_numpy(), "json"
 
 
 def _decode_nodes(stored: Any, encoding: str) -> Any:
-    def hashable(label: Any) -> Any:
+    def hashable(label: Any) -> Hashable:
+        if isinstance(label, dict):
+            return frozenset(map(hashable, label["set"]))
         return tuple(map(hashable, label)) if isinstance(label, list) else label
 
     if encoding == "range":
@@ -133,145 +168,260 @@ def dataset(recording: Recording) -> xarray.Dataset:
     return xarray.Dataset(loaded, attrs=attributes).set_coords("node")
 
 
-class Writer:
-    """Starts a stored recording with all but the frames of `recording`, and takes frames."""
+class StoredFrames:
+    """An array that stays on disk. Index it as one of NumPy's to read a part."""
 
-    def __init__(self, recording: Recording, path: Path, frames_per_chunk: int) -> None:
-        import zarr
+    def __init__(self, folder: Path, array: Any) -> None:
+        self.attach(folder, array)
 
-        arrays, attributes = _layout(recording)
-        self.path = path
-        self._group = zarr.create_group(path, zarr_format=2, attributes=attributes)
-        self._growing = []
-        for name, (dimensions, data) in arrays.items():
-            grows = name in FRAME_ARRAYS
-            if grows:
-                chunks = (frames_per_chunk, min(len(recording.ids), CHUNK_VALUES), 1)[: data.ndim]
-            else:
-                chunks = tuple(max(1, min(size, CHUNK_VALUES)) for size in data.shape)
-            described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
-            if name in ("levels", "fate"):
-                described["coordinates"] = "node"
-            array = self._group.create_array(
-                name,
-                shape=(0, *data.shape[1:]) if grows else data.shape,
-                dtype=str if data.dtype == object else data.dtype,
-                chunks=chunks,
-                # Noisy floats hardly compress, and trying would cost more than the simulation.
-                compressors=None if name == "levels" else "auto",
-                fill_value=None,
-                attributes=described,
-                config={"write_empty_chunks": True},
+    def attach(self, folder: Path, array: Any) -> None:
+        self.folder, self._array, self._stamp = folder, array, _stamp(folder)
+        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<array of shape {self.shape} in {self.folder}>"
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        # zarr would give zeros, or the frames of another run, without a word.
+        if _stamp(self.folder) != self._stamp:
+            raise FileNotFoundError(
+                f"the recording at {self.folder} has been moved, deleted or overwritten since it "
+                "was opened; open it again with Recording.open"
             )
-            if grows:
-                self._growing.append(array)
-            elif data.size:
-                array[...] = data
+        with _reporting_damage(self.folder, ValueError, RuntimeError):
+            return self._array[key]
 
-    @classmethod
-    def replacing(cls, recording: Recording, path: Path, n_frames: int) -> Writer:
-        """A writer for a run of `n_frames`, at a path that `destination` has allowed."""
-        size = 8.0 * n_frames * np.prod(recording.values.shape[1:], dtype=float)
-        free = shutil.disk_usage(path.parent).free
-        if size > free:
-            raise OSError(
-                f"the recording needs {size / 1e9:,.1f} GB, and the disk of {path} has "
-                f"{free / 1e9:,.1f} GB free; record less with every= or record="
-            )
-        if path.exists():
-            shutil.rmtree(path)
-        return cls(recording, path.resolve(), len(recording))
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        size = float(self.dtype.itemsize * math.prod(self.shape))
+        checks.require_memory(f"an array of shape {self.shape}", size, "ask for less at once")
+        return np.asarray(self[...], dtype)
 
-    def append(self, times: np.ndarray, values: np.ndarray, fate_codes: np.ndarray) -> None:
-        for array, data in zip(self._growing, (times, values, fate_codes), strict=True):
-            array.append(data)
 
-    def publish(self) -> None:
-        """Make the frames appended so far visible to readers."""
-        import zarr
+def _stamp(folder: Path) -> tuple[int, int] | None:
+    """Tells one recording from the next at the same path, by a file that is written only once."""
+    file = folder / "cell" / ".zarray"
+    return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
 
-        zarr.consolidate_metadata(self.path, zarr_format=2)
 
-    def finish(self) -> dict[str, Any]:
-        """Publish, and return the fields of a `Recording` that reads these frames."""
-        self.publish()
-        times, values, fate_codes = self._growing
-        return {"times": times[:], "values": values, "fate_codes": fate_codes}
+@contextmanager
+def _reporting_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        raise ValueError(f"the recording at {path} is damaged: {error!r}") from error
 
 
 def frames_per_chunk(n_frames: int, n_cells: int, n_variables: int) -> int:
-    return max(1, min(n_frames, CHUNK_VALUES // (n_cells * max(n_variables, 1))))
+    return _even_part(n_frames, CHUNK_VALUES // (n_cells * max(n_variables, 1)))
+
+
+def _even_part(size: int, most: int) -> int:
+    """A chunk's length. The last chunk is stored at full length, so it should be nearly full."""
+    return math.ceil(size / math.ceil(size / max(most, 1))) if size else 1
 
 
 def destination(path: str | Path, overwrite: bool) -> Path:
     """Where a recording may be written. Even `overwrite` replaces only another recording."""
     path = checks.new_path(path, overwrite)
     attributes = path / ".zattrs"
-    if path.exists() and not (attributes.is_file() and FORMAT in attributes.read_text("utf-8")):
+    empty = path.is_dir() and not any(path.iterdir())
+    ours = attributes.is_file() and f'"{FORMAT}"'.encode() in attributes.read_bytes()
+    if path.exists() and not (empty or ours):
         raise FileExistsError(f"{path} exists and is not a recording, so it is not overwritten")
     return path
+
+
+def _beside(path: Path, purpose: str) -> Path:
+    return path.with_name(f"{path.name}.{purpose}-{secrets.token_hex(3)}")
+
+
+class Writer:
+    """Starts a stored recording with all but the frames of `recording`, and takes frames.
+
+    They go to `folder`. That is `path` itself, unless `draft` is set or an earlier recording is
+    there, which must outlast any failure: then it is a folder beside it, until `commit`.
+    """
+
+    def __init__(self, recording: Recording, path: Path, n_frames: int, *, draft: bool) -> None:
+        _, n_cells, n_variables = recording.values.shape
+        size = 8.0 * n_frames * (n_cells * n_variables + 1)
+        self.path = path.resolve()
+        free = shutil.disk_usage(self.path.parent).free
+        if size > free:
+            raise OSError(
+                f"the recording needs {size / 1e9:,.1f} GB, and the disk of {path} has "
+                f"{free / 1e9:,.1f} GB free; record less with every= or record="
+            )
+        self._overwrite = self.path.exists()
+        self.folder = _beside(self.path, "partial") if draft or self._overwrite else self.path
+        self.n_written = 0
+        frames = frames_per_chunk(n_frames, n_cells, n_variables)
+        cells = _even_part(n_cells, CHUNK_VALUES)
+        # A variable has chunks of its own, to be read alone, unless that makes many tiny files.
+        variables = _even_part(n_variables, _SMALL_CHUNK_VALUES // (frames * cells))
+        self.folder.mkdir()
+        try:
+            self._growing = self._create(recording, (frames, cells, variables))
+        except BaseException:
+            self.discard()
+            raise
+
+    def _create(self, recording: Recording, frame_chunks: tuple[int, ...]) -> list[Any]:
+        import zarr
+
+        arrays, attributes = _layout(recording)
+        group = zarr.create_group(self.folder, zarr_format=2, attributes=attributes)
+        growing = []
+        for name, (dimensions, data) in arrays.items():
+            grows = name in FRAME_ARRAYS
+            chunks = tuple(_even_part(size, CHUNK_VALUES) for size in data.shape)
+            described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
+            if name in ("levels", "fate"):
+                described["coordinates"] = "node"
+            array = group.create_array(
+                name,
+                shape=(0, *data.shape[1:]) if grows else data.shape,
+                dtype=str if data.dtype == object else data.dtype,
+                chunks=frame_chunks[: data.ndim] if grows else chunks,
+                # Noisy floats hardly compress, and trying would cost more than the simulation.
+                compressors=None if name == "levels" else _COMPRESSOR,
+                fill_value=None,
+                attributes=described,
+                config={"write_empty_chunks": True},
+            )
+            if grows:
+                growing.append(array)
+            elif data.size:
+                array[...] = data
+        return growing
+
+    def append(self, recording: Recording, frames: slice) -> None:
+        parts = recording.times[frames], recording.values[frames], recording.fate_codes[frames]
+        stop = self.n_written + len(parts[0])
+        for array, data in zip(self._growing, parts, strict=True):
+            array.resize((stop, *array.shape[1:]))
+            array[self.n_written : stop] = data
+        self.n_written = stop
+
+    def publish(self) -> None:
+        """Make the frames appended so far visible to readers."""
+        import zarr
+
+        for array in self._growing:
+            if array.shape[0] != self.n_written:  # an append failed halfway
+                array.resize((self.n_written, *array.shape[1:]))
+        zarr.consolidate_metadata(self.folder, zarr_format=2)
+
+    def commit(self) -> None:
+        """Put what is published at `path`. An earlier recording goes only once that is done."""
+        if self.folder == self.path:
+            return
+        old = _beside(destination(self.path, self._overwrite), "old")
+        try:
+            if self.path.exists():
+                self.path.rename(old)
+            self.folder = self.folder.rename(self.path)
+        except BaseException:
+            if old.exists() and not self.path.exists():
+                old.rename(self.path)
+            raise
+        shutil.rmtree(old, ignore_errors=True)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def frames(self) -> dict[str, Any]:
+        """The fields of a `Recording` that reads the frames from `folder`."""
+        import zarr
+
+        times, values, fate_codes = (
+            zarr.open_array(self.folder / name, mode="r", zarr_format=2) for name in FRAME_ARRAYS
+        )
+        return {
+            "times": times[:],
+            "values": StoredFrames(self.folder, values),
+            "fate_codes": StoredFrames(self.folder, fate_codes),
+        }
 
 
 def write(recording: Recording, path: str | Path, overwrite: bool) -> Path:
     path = destination(path, overwrite)
     step = frames_per_chunk(*recording.values.shape)
-    # The frames may be coming from `path` itself, so it is replaced only at the end.
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        writer = Writer(recording, Path(folder) / "new", step)
+    writer = Writer(recording, path, len(recording), draft=True)
+    try:
         for first in range(0, len(recording), step):
-            frames = slice(first, first + step)
-            writer.append(
-                recording.times[frames], recording.values[frames], recording.fate_codes[frames]
-            )
+            writer.append(recording, slice(first, first + step))
         writer.publish()
-        if path.exists():
-            shutil.rmtree(path)
-        writer.path.rename(path)
+        writer.commit()
+    except BaseException:
+        if writer.folder != writer.path:
+            writer.discard()
+        raise
+    if recording.path == writer.path:  # it has replaced its own folder, and reads the new one
+        group = _open_group(writer.path)
+        recording.values.attach(writer.path, group["levels"])
+        recording.fate_codes.attach(writer.path, group["fate"])
     return path
 
 
 def _open_group(path: Path) -> Any:
     import zarr
 
-    if (path / "recording.zarr").is_dir():
-        path /= "recording.zarr"
+    for name in ".zgroup", ".zattrs", ".zmetadata":
+        if (path / "levels").is_dir() and not (path / name).is_file():
+            raise ValueError(
+                f"the recording at {path} is damaged: it has no {name}. It was copied without its "
+                "hidden files, or its run was killed before storing a frame"
+            )
     if not (path / ".zmetadata").is_file():
         raise FileNotFoundError(f"there is no recording at {path}")
-    try:
-        group = zarr.open_consolidated(path.resolve(), mode="r", zarr_format=2)
-    except (ValueError, KeyError) as error:
-        raise ValueError(f"the recording at {path} is damaged: {error}") from error
+    with _reporting_damage(path, *_DAMAGE):
+        group = zarr.open_consolidated(path, mode="r", zarr_format=2)
     if group.attrs.get("format") != FORMAT:
         raise ValueError(f"{path} is a zarr folder, but not a tissue recording")
-    if group.attrs["format_version"] != FORMAT_VERSION:
+    if group.attrs.get("format_version") != FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {group.attrs['format_version']}, and this release reads "
-            f"version {FORMAT_VERSION}; upgrade tissue-sim"
+            f"{path} has format version {group.attrs.get('format_version')}, and this release "
+            f"reads version {FORMAT_VERSION}; upgrade tissue-sim"
         )
     # zarr reads a missing chunk as zeros, which would pass for results.
     for name, array in group.arrays():
-        if sum(1 for _ in (path / name).glob("[0-9]*")) < array.nchunks and array.size:
-            raise ValueError(f"the recording at {path} is damaged: part of {name!r} is missing")
+        present = {file.name for file in (path / name).glob("*")}
+        for place in product(*map(range, array.cdata_shape)):
+            if (chunk := ".".join(map(str, place))) not in present:
+                raise ValueError(f"the recording at {path} is damaged: {name}/{chunk} is missing")
     return group
 
 
 def read(path: str | Path) -> dict[str, Any]:
     """The fields of the `Recording` stored at `path`. Its frames stay on disk."""
-    group = _open_group(Path(path).expanduser())
+    folder = Path(path).expanduser().resolve()
+    if (folder / "recording.zarr").is_dir():
+        folder = (folder / "recording.zarr").resolve()
+    group = _open_group(folder)
+    with _reporting_damage(folder, *_DAMAGE):
+        return _fields(folder, group)
+
+
+def _fields(folder: Path, group: Any) -> dict[str, Any]:
     stored = dict(group.arrays())
     metadata = _restore_arrays(dict(group.attrs), group)
+    del metadata["format"]
     described, edit_times = metadata.pop("lattice"), metadata.pop("basis_edit_times")
 
-    def load(name: str) -> Any:
-        return stored[name][:] if name in stored else None
+    def load(name: str, *, optional: bool = False) -> Any:
+        return None if optional and name not in stored else stored[name][:]
 
     lattice = Lattice(
         nodes=_decode_nodes(stored["node"], described["nodes"]),
         starts=np.concatenate([[0], np.cumsum(load("contact_count"))]).astype(np.int32),
         sources=load("contact_source"),
-        weights=load("contact_weight"),
-        positions=load("position"),
-        outline=load("outline"),
+        weights=load("contact_weight", optional=True),
+        positions=load("position", optional=True),
+        outline=load("outline", optional=True),
         directed=described["directed"],
         name=described["name"],
     )
@@ -289,9 +439,9 @@ def read(path: str | Path) -> dict[str, Any]:
     return {
         "times": load("time"),
         "variables": tuple(load("variable").tolist()),
-        "values": stored["levels"],
+        "values": StoredFrames(folder, stored["levels"]),
         "fate_names": tuple(load("fate_name").tolist()),
-        "fate_codes": stored["fate"],
+        "fate_codes": StoredFrames(folder, stored["fate"]),
         "lattice": lattice,
         "ids": load("cell"),
         "transcriptomes": tuple(transcriptomes),

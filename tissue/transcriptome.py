@@ -53,6 +53,10 @@ class Transcriptomes:
     edit_time: float
     lifetimes: np.ndarray
 
+    def __post_init__(self) -> None:
+        if self.edits is not None:
+            self.edits.sort_indices()  # sums then run in one order, before and after storing
+
     def residual(self, genes: np.ndarray) -> np.ndarray:
         """Cells × genes: x⊥ at `edit_time`, for genes given by their place in the basis."""
         assert self.edits is not None
@@ -64,8 +68,10 @@ class Transcriptomes:
     ) -> np.ndarray:
         """(Time ×) cells × genes, from (time ×) cells × types."""
         genes = np.asarray(genes, dtype=np.intp)
-        # Unlike BLAS, einsum gives a cell the same bits however many are asked for with it.
-        levels = np.einsum("...t,tg->...g", coordinates, self.basis.profiles[genes].T.copy())
+        # Unlike BLAS or einsum, this gives a level the same bits whatever is asked for with it.
+        levels = np.zeros((*coordinates.shape[:-1], len(genes)))
+        for kind, profile in enumerate(self.basis.profiles[genes].T.copy()):
+            levels += coordinates[..., kind, None] * profile
         if self.edits is not None:
             elapsed = np.asarray(time)[..., None] - self.edit_time
             levels += np.exp(-elapsed / self.lifetimes)[..., None] * self.residual(genes)
