@@ -109,7 +109,7 @@ def test_a_script_runs_by_itself_with_typed_settings():
         ("airway --set notch=block", "unknown notch 'block'; did you mean 'blocked'?"),
         ("airway --set basis=absent.csv", "absent.csv"),
         ("airway --set seed=1 --seed 2", "seed is set twice"),
-        ("airway --set duration=-1", "duration must be greater than 0"),
+        ("airway --set duration=-1", "duration must be at least 0"),
         ("mine.py --set n=0", "mine.py, line 14"),
     ],
 )

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from tissue.version import __version__ as __version__
 
 # Names load on first use, so that the command line answers without importing numba.
-_MODULES = ("lattice", "patterns", "render", "scenario")
+_MODULES = ("agrn", "lattice", "patterns", "render", "scenario")
 _HOMES = {
+    "AGRN": "agrn",
     "Cell": "cell",
     "Constant": "signals",
     "Landscape": "landscape",
@@ -31,10 +32,12 @@ _HOMES = {
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
+    from tissue import agrn as agrn
     from tissue import lattice as lattice
     from tissue import patterns as patterns
     from tissue import render as render
     from tissue import scenario as scenario
+    from tissue.agrn import AGRN as AGRN
     from tissue.basis import read_basis as read_basis
     from tissue.basis import synthetic_basis as synthetic_basis
     from tissue.cell import Cell as Cell

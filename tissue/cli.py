@@ -55,7 +55,7 @@ def list_scenarios() -> None:
 
 
 @main.command()
-@click.argument("name", metavar="NAME|SCRIPT.py")
+@click.argument("name", metavar="NAME|SCRIPT.py|MODEL.txt")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set a parameter.")
 @click.option("--seed", type=click.IntRange(min=0), help="The same as --set seed=N.")
 @click.option("--out", type=_FOLDER, help="The result folder; by default a new one in results/.")
@@ -72,11 +72,13 @@ def run(
         parameters = _parse(scenario, settings if seed is None else (*settings, f"seed={seed}"))
         usual = Path("results", scenario.name)
         folder = out.expanduser() if out else usual if overwrite else results.unused(usual)
+        earlier = (folder / results.RECORDING).exists()
         try:
             summary = results.produce(scenario, parameters, folder, overwrite=overwrite)
         except KeyboardInterrupt:
             kept = f" The frames so far are kept; draw them with: tissue render {folder}"
-            click.echo("\nStopped." + kept * (folder / results.RECORDING).exists(), err=True)
+            new = not earlier and (folder / results.RECORDING).exists()
+            click.echo("\nStopped." + kept * new, err=True)
             raise click.exceptions.Exit(130) from None
     shares = [f"{x:.0%} {fate}" for fate, x in summary.get("fate_shares", {}).items() if x]
     cells = f"{summary['n_cells']:,} cell{'s' * (summary['n_cells'] > 1)}"

@@ -51,7 +51,7 @@ class Level(Signal):
 
     def operand(self, program: Program) -> Operand:
         regulator = program.group.regulator
-        if self.name in regulator.rows and not regulator.steps_itself:
+        if self.name in regulator.rows and not regulator.cell_major:
             return program.state.part(regulator.rows[self.name])
         return super().operand(program)
 
@@ -60,9 +60,13 @@ class Level(Signal):
         regulator = program.group.regulator
         if not regulator.has(self.name):
             program.assign(out, 0.0)
+        elif self.name in regulator.read_out_places:
+            raise ValueError(
+                f"{self.name!r} is worked out only when observed, so it cannot be a signal"
+            )
         elif self.name not in regulator.rows:
             self._emit_gene(program, out)
-        elif regulator.steps_itself:
+        elif regulator.cell_major:
             program.call(_pick, out, program.state, regulator.rows[self.name])
         else:
             program.assign(out, self.operand(program))

@@ -40,11 +40,11 @@ class Group:
 
     @property
     def state(self) -> np.ndarray:
-        return (self.storage.T if self.regulator.steps_itself else self.storage)[:, : self.size]
+        return (self.storage.T if self.regulator.cell_major else self.storage)[:, : self.size]
 
     def _new_storage(self, capacity: int) -> np.ndarray:
-        shape = len(self.regulator.variables), capacity
-        return aligned_zeros(*(shape[::-1] if self.regulator.steps_itself else shape))
+        shape = len(self.regulator.variables) + self.regulator.n_hidden, capacity
+        return aligned_zeros(*(shape[::-1] if self.regulator.cell_major else shape))
 
     def rearrange(self, rows: np.ndarray | slice, room: int = 0) -> None:
         """Keep these rows, in this order, with room for more."""

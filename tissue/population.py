@@ -142,7 +142,11 @@ class Population:
         regulators = [group.regulator for group in groups or self.groups]
         for name in names:
             if not any(regulator.has(name) for regulator in regulators):
-                known = (x for each in regulators for x in (*each.variables, *each.genes))
+                known = (
+                    x
+                    for each in regulators
+                    for x in (*each.variables, *each.read_outs, *each.genes)
+                )
                 raise ValueError(checks.unknown(kind, name, dict.fromkeys(known)))
 
     def read(self, cells: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -154,10 +158,13 @@ class Population:
         )
         levels = np.full((len(cells), len(names)), np.nan)
         for group, rows, chosen in self.split(cells):
-            variables, genes = _look_up(group.regulator, names)
+            variables, read_outs, genes = group.regulator.look_up(names)
             out = np.arange(len(cells))[chosen]
             for column in np.flatnonzero(variables >= 0):
                 levels[chosen, column] = group.state[variables[column], rows]
+            if len(columns := np.flatnonzero(read_outs >= 0)):
+                values = group.regulator.read_out(group.state[:, rows], read_outs[columns])
+                levels[out[:, None], columns] = values.T
             columns = np.flatnonzero(genes >= 0)
             batch = max(1, 2**20 // len(columns)) if len(columns) else 0
             for first in range(0, len(rows) if batch else 0, max(batch, 1)):
@@ -168,16 +175,18 @@ class Population:
 
     def write(self, cells: np.ndarray, names: Sequence[str], levels: np.ndarray) -> None:
         """Set cells × genes or variables, in the cells that have them. All of it, or none."""
-        parts = [(*each, *_look_up(each[0].regulator, names)) for each in self.split(cells)]
+        parts = [(*each, *each[0].regulator.look_up(names)) for each in self.split(cells)]
         self.require_levels(names, [part[0] for part in parts])
-        for _, _, chosen, variables, genes in parts:
+        for _, _, chosen, variables, read_outs, genes in parts:
+            for column in np.flatnonzero(read_outs >= 0):
+                raise ValueError(f"{names[column]!r} follows from the genes, so it cannot be set")
             bad = ~np.isfinite(levels[chosen]) & ((variables >= 0) | (genes >= 0))
             if bad.any():
                 row, column = np.argwhere(bad)[0]
                 node = self.lattice.nodes[cells[chosen][row]]
                 level = levels[chosen][row, column]
                 raise ValueError(f"{names[column]!r} of cell {node!r} must be finite, not {level}")
-        for group, rows, chosen, variables, genes in parts:
+        for group, rows, chosen, variables, _, genes in parts:
             for column in np.flatnonzero(variables >= 0):
                 group.state[variables[column], rows] = levels[chosen, column]
             if (genes >= 0).any():
@@ -214,11 +223,3 @@ class Population:
         if own == tuple(names[: len(own)]):
             return codes
         return np.array([names.index(name) for name in own], dtype=np.int16)[codes]
-
-
-def _look_up(regulator: Regulator, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The place of each name among the variables, and among the genes of the basis, or -1."""
-    variables = np.array([regulator.rows.get(name, -1) for name in names], dtype=int)
-    if regulator.basis is None or (variables >= 0).all():
-        return variables, np.full(len(names), -1)
-    return variables, regulator.basis.genes.get_indexer(pd.Index(names, dtype=object))

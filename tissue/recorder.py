@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -34,7 +35,9 @@ class Recorder:
         self._population, self._stepper, self._names = population, stepper, tuple(names)
         groups, n_cells = population.groups, len(population.lattice)
         # A name that is a gene anywhere means that gene everywhere, and never an input.
-        self._inputs = {x for x in names if not any(group.regulator.has(x) for group in groups)}
+        self._places = {group: group.regulator.look_up(names) for group in groups}
+        nowhere = np.max(list(self._places.values()), axis=(0, 1)) < 0
+        self._inputs = {names[column] for column in np.flatnonzero(nowhere)}
         self._transcriptomes = {x: x.transcriptomes() for x in groups if x.regulator.basis}
         self._waiting: list[_State] = []
         self._batch = max(1, _BATCH_VALUES // sum(group.state.size for group in groups))
@@ -104,19 +107,22 @@ class Recorder:
             out.fate_codes[frames, cells] = self._population.fate_codes(
                 group, state, out.fate_names
             )
-            for column, name in enumerate(self._names):
-                if name in regulator.rows:
-                    levels = state[regulator.rows[name]]
-                elif regulator.has(name):
-                    part = self._transcriptomes[group]
-                    gene = part.basis.genes.get_loc(name)
-                    coordinates = np.moveaxis(state, 0, -1)
-                    levels = part.express(coordinates, np.array(times), [gene])[..., 0]
+            values = out.values[frames].transpose(2, 0, 1)  # names × time × cells, as `state` is
+            variables, read_outs, genes = self._places[group]
+            _copy(values, cells, np.flatnonzero(variables >= 0), state, variables[variables >= 0])
+            if len(columns := np.flatnonzero(read_outs >= 0)):
+                levels = regulator.read_out(state, read_outs[columns])
+                _copy(values, cells, columns, levels, np.arange(len(columns)))
+            for column in np.flatnonzero((variables < 0) & (read_outs < 0)):
+                name = self._names[column]
+                if genes[column] >= 0:
+                    part, coordinates = self._transcriptomes[group], np.moveaxis(state, 0, -1)
+                    levels = part.express(coordinates, np.array(times), [genes[column]])[..., 0]
                 elif name in self._inputs and name in regulator.inputs:
                     levels = _over_time(inputs, index)[regulator.inputs.index(name)]
                 else:
                     levels = np.array(np.nan)
-                out.values[frames, cells, column] = levels
+                values[column][:, cells] = levels
         self._filled = frames.stop
 
     def _flush(self, writer: storage.Writer) -> None:
@@ -146,6 +152,16 @@ class Recorder:
             message = "the run did not finish, so %s is left as it was; its frames are in %s"
             logging.getLogger("tissue").warning(message, writer.path, writer.folder)
         return replace(whole, **writer.frames())
+
+
+def _copy(
+    out: np.ndarray, cells: Any, columns: np.ndarray, state: np.ndarray, rows: np.ndarray
+) -> None:
+    """``out[columns, :, cells] = state[rows]``, in slices: there may be many cells, or many names."""
+    breaks = np.flatnonzero((np.diff(columns) != 1) | (np.diff(rows) != 1)) + 1
+    for first, stop in pairwise([0, *breaks, len(rows)] if len(rows) else []):
+        size = stop - first
+        out[columns[first] :][:size, :, cells] = state[rows[first] :][:size]
 
 
 def _over_time(frames: Sequence[list[np.ndarray]], group: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from tissue import checks, percell
 from tissue.percell import Value
@@ -42,6 +43,12 @@ class Regulator:
     steps_itself
         False if `emit` gives rates, for the scheduler to integrate. True if it advances the state
         by ``block.dt``, whatever that is, with the inputs held.
+    n_hidden
+        Rows of the state that follow the variables and have no names, if it steps itself.
+    read_outs
+        What `read_out` works out from the state, when it is asked for or recorded.
+    optional_inputs
+        Whether an input without a signal is 0, and not a mistake.
     zero_sum_noise
         Whether noise leaves the sum of the variables as it is.
     favors
@@ -50,6 +57,9 @@ class Regulator:
     """
 
     steps_itself = False
+    n_hidden = 0
+    read_outs: tuple[str, ...] = ()
+    optional_inputs = False
     zero_sum_noise = False
     favors: Mapping[str, tuple[str, str]] = MappingProxyType({})
 
@@ -108,9 +118,36 @@ class Regulator:
         """The place of each variable in a cell's state."""
         return {name: row for row, name in enumerate(self.variables)}
 
+    @cached_property
+    def read_out_places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.read_outs)}
+
+    @property
+    def cell_major(self) -> bool:
+        """Whether kernels see the state as cells × variables. It must then step itself."""
+        return self.steps_itself
+
     def has(self, name: str) -> bool:
-        """Whether `name` is one of the variables or genes."""
-        return name in self.rows or (self.basis is not None and name in self.basis.genes)
+        """Whether `name` is one of the variables, read-outs or genes."""
+        if name in self.rows or name in self.read_out_places:
+            return True
+        return self.basis is not None and name in self.basis.genes
+
+    def look_up(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The place of each name among the variables, the read-outs and the basis's genes, or -1."""
+        variables = np.array([self.rows.get(name, -1) for name in names], dtype=int)
+        read_outs, genes = np.full((2, len(names)), -1)
+        if (variables < 0).any():
+            read_outs[:] = [self.read_out_places.get(name, -1) for name in names]
+            if self.basis is not None:
+                genes = self.basis.genes.get_indexer(pd.Index(names, dtype=object))
+        return variables, read_outs, genes
+
+    def read_out(self, state: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """From variables × any shape: some of `read_outs`, by their places, × that shape."""
+        raise NotImplementedError(
+            f"{type(self).__name__} has read_outs, so it must define read_out"
+        )
 
     def emit(self, program: Program, parameters: Parameters) -> None:
         """Add the kernel calls that fill ``program.rates``, or advance ``program.state``."""
@@ -124,7 +161,7 @@ class Regulator:
         """The state of a new cell, or of one that is put into a fate."""
         if fate is not None:
             raise ValueError(f"the fate of a {self.name} cell follows from its genes; set those")
-        return np.zeros(len(self.variables))
+        return np.zeros(len(self.variables) + self.n_hidden)
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         """From variables × any shape: 0 for no fate, or 1 plus the place in `fate_names`."""

@@ -36,10 +36,11 @@ def produce(
     """Run a scenario into a folder, and return its summary."""
     _refuse_earlier(folder, [SUMMARY, RECORDING, MOVIE, *STILLS], overwrite)
     experiment = scenario(**parameters)
-    _refuse_earlier(folder, experiment.figures, overwrite)
+    own_files = [*experiment.figures, *experiment.files]
+    _refuse_earlier(folder, own_files, overwrite)
     _rehearse(experiment)
     storage.destination(folder / RECORDING, overwrite)
-    outdated = {MOVIE, *STILLS, *_pictures(folder).get("figures", ())}
+    outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
 
     tissue = experiment.tissue
     summary = {
@@ -51,17 +52,14 @@ def produce(
         "n_cells": len(tissue),
         "dt": tissue.dt,
         "method": tissue.method,
-        "pictures": {
-            "title": experiment.title,
-            "color": experiment.color,
-            "figures": list(experiment.figures),
-        },
+        "pictures": {"title": experiment.title, "color": experiment.color},
+        "files": own_files,
     }
-    rehearsal = tissue.recording
     try:
         recording = experiment.run(to=folder / RECORDING, overwrite=overwrite)
     finally:
-        if tissue.recording is not rehearsal and tissue.recording is not None:
+        # A run that is cut short leaves an earlier recording, and so its other files, in place.
+        if tissue.recording and tissue.recording.path == (folder / RECORDING).resolve():
             for path in folder.iterdir():
                 if path.name in outdated:  # it shows the run that was replaced
                     path.unlink()
@@ -71,6 +69,8 @@ def produce(
     summary |= experiment.summary(recording) if experiment.summary else {}
     _write_summary(folder, summary)
 
+    for name, write in experiment.files.items():
+        write(recording, folder / name)
     list(draw(recording, folder, title=experiment.title, color=experiment.color))
     for name, figure in experiment.figures.items():
         figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
@@ -130,15 +130,16 @@ def draw(
 
 def picture_settings(folder: Path) -> dict[str, Any]:
     """The title and colours that a run chose, if its summary is there."""
-    return {name: value for name, value in _pictures(folder).items() if name in ("title", "color")}
+    chosen = _summary(folder).get("pictures", {})
+    return {name: chosen[name] for name in ("title", "color") if name in chosen}
 
 
-def _pictures(folder: Path) -> dict[str, Any]:
+def _summary(folder: Path) -> dict[str, Any]:
     if not (folder / SUMMARY).is_file():
         return {}
     try:
-        return dict(json.loads((folder / SUMMARY).read_bytes()).get("pictures", {}))
-    except (ValueError, TypeError, AttributeError) as error:
+        return dict(json.loads((folder / SUMMARY).read_bytes()))
+    except (ValueError, TypeError) as error:
         raise ValueError(f"{folder / SUMMARY} is damaged ({error}); move it away") from None
 
 

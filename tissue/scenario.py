@@ -39,6 +39,8 @@ class Experiment:
         Gives further entries for ``summary.json``.
     figures
         Further figures, by file name.
+    files
+        Further files, by name: each a function that writes the recording to a path.
     """
 
     tissue: Tissue
@@ -50,13 +52,14 @@ class Experiment:
     color: str | Sequence[str] | None = None
     summary: Callable[[Recording], Mapping[str, Any]] | None = None
     figures: Mapping[str, Callable[[Recording], Figure]] = field(default_factory=dict)
+    files: Mapping[str, Callable[[Recording, Path], None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        checks.number("duration", self.duration, above=0)
+        checks.number("duration", self.duration, least=0)
 
     def run(self, **options: Any) -> Recording:
         """Run the tissue. The options are those of `Tissue.run`."""
-        every = self.duration / _FRAMES if self.every is None else self.every
+        every = (self.duration / _FRAMES or None) if self.every is None else self.every
         return self.tissue.run(self.duration, **{"every": every, "record": self.record, **options})
 
 
@@ -108,13 +111,20 @@ def shipped() -> dict[str, Path]:
 
 
 def load(name: str | Path) -> Scenario:
-    """A shipped scenario by its name, or a script by its path. Loading a script runs it."""
+    """A shipped scenario by its name, or a script or an AGRN model file by its path.
+
+    Loading a script runs it.
+    """
     if Path(name).suffix == ".py":
         path = Path(name).expanduser().resolve()
         if not path.is_file():
             raise FileNotFoundError(f"there is no script {name}")
         if str(path.parent) not in sys.path:  # as Python does, so that it can import its neighbours
             sys.path.insert(0, str(path.parent))
+    elif str(name) not in shipped() and (Path(name).suffix or Path(name).is_file()):
+        from tissue.agrn.filerun import scenario
+
+        return scenario(name)
     else:
         checks.require_known("scenario", [name], shipped())
         path = shipped()[str(name)]

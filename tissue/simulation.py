@@ -305,7 +305,7 @@ class Tissue:
         for name in names:
             regulators = [group.regulator for group in population.groups]
             if not any(each.has(name) or name in each.inputs for each in regulators):
-                kinds = map(population.names, ("variables", "inputs", "genes"))
+                kinds = map(population.names, ("variables", "inputs", "read_outs", "genes"))
                 known = dict.fromkeys(each for kind in kinds for each in kind)
                 raise ValueError(checks.unknown("variable, gene or input", name, known))
         return names

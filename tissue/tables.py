@@ -1,11 +1,11 @@
-"""Delimited text, as people and spreadsheets save it. No other module parses any."""
+"""Delimited text, as people and spreadsheets save it. It is read and written here alone."""
 
 import csv
 import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -45,13 +45,13 @@ def read_rows(path: str | Path) -> list[Row]:
     Fields are separated by tabs, semicolons, commas or spaces, whichever the file uses. They come
     without quotes or surrounding spaces, and empty ones at the end of a row are dropped.
     """
-    lines = _read_lines(path)
+    lines = read_lines(path)
     return list(_split(path, lines, _separator(lines)))
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Finite numbers, labelled by the first column and the header. Labels are always text."""
-    lines = _read_lines(path)
+    lines = read_lines(path)
     separator = _separator(lines)
     rows = _split(path, lines, separator)
     top = list(islice(rows, _SAMPLE))
@@ -81,11 +81,23 @@ def read_table(path: str | Path) -> pd.DataFrame:
     return pd.DataFrame(values, pd.Index(labels, name=corner or None), columns, copy=False)
 
 
+def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """Write consecutive rows of numbers with tabs, and labels that spreadsheets take as text."""
+
+    def as_text(label: object) -> object:
+        return f"'{label}" if isinstance(label, str) and label.startswith(tuple("=+-@")) else label
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, part in enumerate(parts):
+            labelled = part.rename(index=as_text, columns=as_text)
+            labelled.to_csv(file, sep="\t", header=not number, float_format="%.8g", na_rep="nan")
+
+
 def _error(path: str | Path, place: tuple[int, int], cause: str) -> ValueError:
     return ValueError(f"{path}, line {place[0]}, column {place[1]}: {cause}")
 
 
-def _read_lines(path: str | Path) -> list[str]:
+def read_lines(path: str | Path) -> list[str]:
     file = Path(path).expanduser()
     try:
         with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:

@@ -67,7 +67,8 @@ class Assembly:
 
         regulator.emit(program, program.group.settings())
         if regulator.steps_itself:
-            program.call(methods.check_cells, program.state)
+            check = methods.check_cells if regulator.cell_major else methods.check_rows
+            program.call(check, program.state, len(regulator.variables))
             step = listen + program.take()
             # Publishing first leaves the old levels in both buffers for all of the others' stages.
             return programs | ({BEGIN: publish + step} if self.mixed else {STAGE: step + publish})
@@ -122,7 +123,9 @@ def _workers(n_threads: int) -> np.ndarray:
 
 def _listen(program: Program, signals: Mapping[str, Signal]) -> list[Call]:
     for row, name in enumerate(program.group.regulator.inputs):
-        signals[name].emit(program, program.inputs.part(row))
+        if name in signals:
+            program.wired.add(name)
+            signals[name].emit(program, program.inputs.part(row))
     return program.take()
 
 

@@ -70,6 +70,7 @@ Table = Annotated[np.ndarray, _ArrayKind(np.float64, 2)]
 # A width known when compiling proves that rows do not overlap, so loops over many still vectorise.
 Scratch = Annotated[np.ndarray, _ArrayKind(np.float64, 2, BLOCK_SIZE)]
 IntRow = Annotated[np.ndarray, _ArrayKind(np.int32, 1)]
+ByteTable = Annotated[np.ndarray, _ArrayKind(np.int8, 2)]
 IntTable = Annotated[np.ndarray, _ArrayKind(np.int32, 2)]
 
 
@@ -89,6 +90,10 @@ class Operand(NamedTuple):
     def part(self, first: int, rows: int = 1) -> "Operand":
         """Some rows of a table."""
         return self._replace(address=self.address + 8 * first * self.columns, rows=rows)
+
+    def flat(self) -> "Operand":
+        """A table as one Row."""
+        return self._replace(rows=1, columns=self.rows * self.columns)
 
 
 _MOVES = ("first", "thread", "parity")
@@ -116,7 +121,7 @@ class Kernel:
             if kind not in (int, float) and not isinstance(kind, _ArrayKind):
                 raise TypeError(
                     f"annotate {name!r} of kernel {function.__name__} as Row, Table, Scratch, "
-                    "IntRow, IntTable, int or float"
+                    "IntRow, IntTable, ByteTable, int or float"
                 )
         if function.__module__.startswith("tissue.") and "<locals>" not in function.__qualname__:
             cache_as = f"{function.__module__}.{function.__name__}".replace(".", "_")

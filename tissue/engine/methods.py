@@ -122,11 +122,24 @@ def judge(block: Block, state: Table, start: Table, disagreement: Scratch) -> No
 
 
 @Kernel
-def check_cells(block: Block, state: Table) -> None:
+def check_cells(block: Block, state: Table, n_variables: int) -> None:
     """Report a level that is not finite, in a state of cells × variables."""
     for i in range(block.size):
-        for variable in range(state.shape[1]):
+        largest = 0
+        for variable in range(n_variables):
+            largest = max(largest, magnitude(state[i, variable]))
+        for variable in range(n_variables if largest >= magnitude(np.inf) else 0):
             _check(block, state[i, variable], i, variable)
+
+
+@Kernel
+def check_rows(block: Block, state: Table, n_variables: int) -> None:
+    """The same for variables × cells."""
+    size, largest = block.size, 0
+    for variable in range(n_variables):
+        for i in range(size):
+            largest = max(largest, magnitude(state[variable, i]))
+    check_moved(block, state[:n_variables], largest)
 
 
 @inline

@@ -34,6 +34,7 @@ class Workspace:
     population: Population
     layout: Layout
     n_threads: int
+    dt: float
     published: dict[Signal, np.ndarray] = field(default_factory=dict)
     schedules: list[Callable[[np.ndarray], None]] = field(default_factory=list)
     arrays: list[np.ndarray] = field(default_factory=list)  # kernels know only their addresses
@@ -45,9 +46,11 @@ class Program:
     Attributes
     ----------
     state
-        A Table of variables × cells, or of cells × variables if the regulator steps itself.
+        A Table of variables × cells, or of cells × variables if the regulator is `cell_major`.
     inputs, rates
         Scratch with a row for each input, and for each variable.
+    dt, wired
+        The longest step, and the inputs that have a signal.
     ahead
         Whether signals are being worked out for neighbours, who read them at ``block.next_time``.
     single_stage, moved
@@ -60,15 +63,19 @@ class Program:
         self.population = workspace.population
         self.group = self.population.groups[index]
         self.ahead = False
+        self.dt = workspace.dt
+        self.wired: set[str] = set()
+        self._index = index
         self._offset = int(workspace.layout.offsets[index])
         self._calls: list[Call] = []
         self._scratch: list[np.ndarray] = []
 
         regulator, storage = self.group.regulator, self.group.storage
-        if regulator.steps_itself:
+        if regulator.cell_major:
             self.state = self.fixed(storage)._replace(per_cell=storage.strides[0], rows=BLOCK_SIZE)
         else:
             self.state = self.per_cell(storage)
+        if not regulator.steps_itself:
             self.rates = self.scratch(len(regulator.variables))
         self.inputs = self.scratch(len(regulator.inputs))
 
@@ -104,6 +111,14 @@ class Program:
     def of_cells(self, values: np.ndarray) -> Operand:
         """The same for one value per cell of the whole lattice."""
         return self.per_cell(values[self.group.cells])
+
+    def tile_starts(self, width: int) -> np.ndarray:
+        """The group's cells that come first, when each block is cut into pieces of this width."""
+        index, first, size, _ = self.workspace.layout.blocks.T
+        own = index == self._index
+        return np.concatenate(
+            [x + np.arange(0, n, width) for x, n in zip(first[own], size[own], strict=True)]
+        )
 
     def kept(self, n_rows: int) -> np.ndarray:
         """New rows with a place for every cell, for what must outlast a sweep."""

@@ -59,7 +59,7 @@ class Stepper:
         self._reached = 0.0  # the fraction of this step at which the state stands
         self._before_side_step: Snapshot | None = None
         self._failure: str | None = None
-        self._piece = max(1, 200_000 // len(population.lattice))
+        self._piece = max(1, 200_000 // sum(each.state.size for each in population.groups))
         self._setting: object = None
         self._assembly: Assembly
         self.prepare()
@@ -106,13 +106,13 @@ class Stepper:
         population = self._population
         for group in population.groups:
             for name in group.regulator.inputs:
-                if name not in self._signals:
+                if name not in self._signals and not group.regulator.optional_inputs:
                     raise ValueError(
                         f"input {name!r} of {group.regulator.name} has no signal; give it one "
                         f"in signals, where a plain number is a constant: {{{name!r}: 0}}"
                     )
         level = self._assembly.plan.cursor["level"] if self._setting else 0
-        workspace = Workspace(population, population.layout, n_threads)
+        workspace = Workspace(population, population.layout, n_threads, self.dt)
         self._assembly = Assembly(workspace, self._signals, self._choose_method())
         self._assembly.plan.cursor["level"] = level
         self._coarsest = min(20, math.ceil(math.log2(max(1.0, self.dt / self._detail()))))

@@ -1,0 +1,164 @@
+"""Triggers that act only on cells in their source stage, once in each visit to it.
+
+A cell is in the stage of its highest marker. A trigger that is called for there waits until that
+marker is nearly full, or the cell is about to move on. Its pulse is then twice the sum of the
+markers: a pulse that only equals them is a tie, which the step size would decide.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tissue import checks
+from tissue.agrn.tiles import (
+    MATRIX,
+    P_SPEED,
+    P_THRESHOLD,
+    PENDING,
+    SINCE,
+    SLACK,
+    STAGE,
+    Tile,
+    addressing,
+    per_width,
+    window,
+)
+from tissue.agrn.wiring import Wiring
+from tissue.engine.compiling import inline
+from tissue.engine.kernel import Block, IntTable, Row, Scratch
+
+FULL = 5.0
+_READY = 0.8  # of the marker's own full level
+_LEAVING = 0.25  # of the marker of the default successor
+_FADED = 0.04  # of earlier markers: about here, a single matrix lets the next stage begin
+_SPENT = -1  # as the pending pulse, whose row is otherwise above 0
+_SIGNAL, _LAG, _TIME = range(3)
+_TOP, _LEAD, _TOTAL, N_LANE_ROWS = range(4)
+
+
+class At:
+    """Fire at these times, in the cells that are then in the trigger's source stage."""
+
+    def __init__(self, *times: float) -> None:
+        if not times:
+            raise ValueError("At needs a time, as in At(20)")
+        self.times = tuple(checks.number("a trigger's time", time, least=0) for time in times)
+
+    def __repr__(self) -> str:
+        return f"At({', '.join(f'{time:g}' for time in self.times)})"
+
+
+@dataclass(frozen=True)
+class OnStage:
+    """Fire `after` this long in the source stage, or as the cell is about to leave, if sooner.
+
+    Where a trigger has several sources, `stage` picks one of them.
+    """
+
+    stage: str | None = None
+    after: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.stage, str | None):
+            raise TypeError(f"a stage is a name; for a delay, write OnStage(after={self.stage!r})")
+        checks.number("after", self.after, least=0)
+
+
+Timing = At | OnStage
+
+
+def tables(
+    wiring: Wiring,
+    timings: Mapping[str, tuple[Timing, ...]],
+    wired: Container[str],
+    decay: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """The operands `stages`, `ready`, `conditions` and `values` of the kernel."""
+    lineage = wiring.lineage
+    inputs = {trigger: row for row, trigger in enumerate(lineage.triggers)}
+    stages: list[tuple[int, ...]] = []
+    conditions: list[tuple[int, int, int, float]] = []
+    for stage, exits in lineage.exits.items():
+        first = len(conditions)
+        for row in exits:
+            if row.trigger:
+                pulse = wiring.pulses[row]
+                conditions += [(pulse, _SIGNAL, inputs[row.trigger], 0)] * (row.trigger in wired)
+                for timing in timings.get(row.trigger, ()):
+                    if isinstance(timing, At):
+                        conditions += [(pulse, _TIME, 0, time) for time in timing.times]
+                    elif timing.stage in (None, stage):
+                        conditions.append((pulse, _LAG, 0, timing.after))
+        default = lineage.places.get(lineage.default(stage) or "", -1)
+        home = -1 if lineage.as_published else wiring.homes[stage]
+        stages.append((first, len(conditions), default, home))
+    ready = _READY / np.maximum(decay[: wiring.n_stages], 1 / FULL)
+    table = np.array(conditions, dtype=float).reshape(-1, 4)
+    return np.array(stages), ready, table[:, :3], table[:, 3]
+
+
+@per_width
+def gates(width: int) -> Any:
+    tile_at, lanes, at, slot = addressing(width)
+
+    @inline
+    def survey(tile: Tile, p: Row, n_stages: int, lane: Row) -> None:
+        for i in range(lanes(tile)):
+            lane[slot(_TOP, i)] = lane[slot(_LEAD, i)] = lane[slot(_TOTAL, i)] = 0.0
+        for stage in range(n_stages):
+            for i in range(lanes(tile)):
+                level, top = p[at(tile, stage, i)], lane[slot(_TOP, i)]
+                if level != 0.0:
+                    lane[slot(_LEAD, i)] = stage if level > top else lane[slot(_LEAD, i)]
+                    lane[slot(_TOP, i)] = level if level > top else top
+                    lane[slot(_TOTAL, i)] += level
+
+    def kernel(
+        block: Block,
+        p: Row,
+        stride: int,
+        part: int,
+        n_parts: int,
+        parameters: Scratch,
+        signals: Scratch,
+        hidden: int,
+        stages: IntTable,  # rows of (first condition, last + 1, default successor, its matrix)
+        ready: Row,
+        conditions: IntTable,  # rows of (pulse, kind, input)
+        values: Row,
+        lane: Row,
+    ) -> None:
+        begin, end = window(block, part, n_parts)
+        dt = block.dt / n_parts
+        for first in range(0, block.size, width):
+            tile = tile_at(block, first, stride)
+            survey(tile, p, len(stages), lane)
+            for i in range(lanes(tile)):
+                stage, cell = np.uint64(lane[slot(_LEAD, i)]), np.uint64(first + i)
+                top, total = lane[slot(_TOP, i)], lane[slot(_TOTAL, i)]
+                since = p[at(tile, hidden + SINCE, i)] + dt * parameters[P_SPEED, cell]
+                pending = p[at(tile, hidden + PENDING, i)]
+                if p[at(tile, hidden + STAGE, i)] != stage:
+                    p[at(tile, hidden + STAGE, i)], since, pending = stage, 0.0, 0.0
+                default, home = stages[stage, 2], stages[stage, 3]
+                leaving = default >= 0 and p[at(tile, default, i)] >= _LEAVING
+                for k in range(stages[stage, 0], stages[stage, 1]):
+                    kind, value = conditions[k, 1], values[k]
+                    if kind == _SIGNAL:
+                        due = signals[conditions[k, 2], cell] >= parameters[P_THRESHOLD, cell]
+                    elif kind == _LAG:
+                        due = since + SLACK >= value or leaving
+                    else:
+                        due = begin < value <= end
+                    pending = conditions[k, 0] if due and not pending else pending
+                if pending > 0 and (top >= ready[stage] or leaving):
+                    p[at(tile, np.int64(pending), i)], pending = 2 * max(total, FULL), _SPENT
+                if home >= 0 and (pending == _SPENT or total - top < _FADED):
+                    p[at(tile, hidden + MATRIX, i)] = home
+                p[at(tile, hidden + SINCE, i)], p[at(tile, hidden + PENDING, i)] = since, pending
+
+    return kernel
