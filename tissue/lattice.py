@@ -61,6 +61,9 @@ class Lattice:
     def __repr__(self) -> str:
         return f"<Lattice: {self.name}, {len(self):,} cells>"
 
+    def __deepcopy__(self, _: Any) -> Lattice:
+        return self
+
     @property
     def n_cells(self) -> int:
         return len(self.nodes)
@@ -154,8 +157,9 @@ def from_graph(graph: nx.Graph) -> Lattice:
     # Sums run in the order of the nodes, so the order in which edges were added is no matter.
     contacts = sparse.csr_array((weights, sources, starts), shape=(len(nodes), len(nodes)))
     contacts.sort_indices()
+    numbered = all(isinstance(node, Integral) and node == k for k, node in enumerate(nodes))
     return Lattice(
-        nodes=range(len(nodes)) if nodes == tuple(range(len(nodes))) else nodes,
+        nodes=range(len(nodes)) if numbered else nodes,
         starts=contacts.indptr,
         sources=contacts.indices,
         weights=None if (contacts.data == 1).all() else contacts.data,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -83,10 +82,13 @@ class Regulator:
 
     def __call__(self, /, **parameters: Any) -> Self:
         checks.require_known("parameter", parameters, self._parameters)
-        changed = copy.copy(self)
         checked = {name: self.checked(name, value) for name, value in parameters.items()}
-        vars(changed)["_parameters"] = self._parameters | checked
+        changed = object.__new__(type(self))  # copy.copy would drop kernels, as pickling does
+        vars(changed).update(vars(self), _parameters=self._parameters | checked)
         return changed
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
 
     def __repr__(self) -> str:
         shown = (

@@ -30,10 +30,13 @@ def diagnose(assembly: Assembly) -> Exception:
             f"{MAX_ATTEMPTS:,} sub-steps did not finish one step. If {regulator.name} is this "
             "fast, give a smaller dt; if its rates jump back and forth, give dt and method='euler'"
         )
-    remedy = (
-        "" if assembly.method.embedded else ", or give a smaller dt, or leave out dt and method"
-    )
-    time = plan.sweeps["time"][report["failed_sweep"] + 1]
+    remedy = ", or give a smaller dt, or leave out dt and method"
+    sweep, following = plan.sweeps[report["failed_sweep"] :][:2]
+    time = following["time"]
+    if regulator.steps_itself:  # it takes its whole step before the others' stages
+        time = sweep["time"] + sweep["dt"]
+    if regulator.steps_itself or assembly.method.embedded:
+        remedy = ""
     return FloatingPointError(
         f"{culprit} stopped being finite at t = {time:g}; "
         f"check the rates and signals of {regulator.name}{remedy}"

@@ -8,9 +8,9 @@ change it. Only an edit makes the side step final, and the rest of that step the
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from time import perf_counter
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -59,10 +59,21 @@ class Stepper:
         self._reached = 0.0  # the fraction of this step at which the state stands
         self._before_side_step: Snapshot | None = None
         self._failure: str | None = None
-        self._piece = max(1, 200_000 // len(population.lattice))
-        self._setting: object = None
+        self._piece = 1  # steps between two looks at the wall clock
+        self._revisions: list[Hashable] = []
+        self._n_threads = 0  # none, until there is an assembly
+        self._level = 0  # how often error control halves the step, until there is an assembly
         self._assembly: Assembly
         self.prepare()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the assembly, whose addresses would make a copy step the original's cells."""
+        state = vars(self) | {"_n_threads": 0, "_level": self._current_level()}
+        state.pop("_assembly", None)
+        return state
+
+    def _current_level(self) -> int:
+        return self._assembly.plan.cursor["level"][0] if self._n_threads else self._level
 
     @property
     def method(self) -> Method:
@@ -90,10 +101,12 @@ class Stepper:
         population = self._population
         population.pack()
         n_threads = threads.count(len(population.lattice))
-        setting = n_threads, [group.regulator.revision() for group in population.groups]
-        if population.changed >= Change.SETTINGS or setting != self._setting:
+        revisions = [group.regulator.revision() for group in population.groups]
+        if revisions != self._revisions:
+            population.touch(Change.SETTINGS)
+        if population.changed >= Change.SETTINGS or n_threads != self._n_threads:
             self._assemble(n_threads)
-            self._setting = setting
+            self._revisions, self._n_threads = revisions, n_threads
         elif not population.changed:
             return
         if population.changed and self._before_side_step:
@@ -111,10 +124,11 @@ class Stepper:
                         f"input {name!r} of {group.regulator.name} has no signal; give it one "
                         f"in signals, where a plain number is a constant: {{{name!r}: 0}}"
                     )
-        level = self._assembly.plan.cursor["level"] if self._setting else 0
+        level = self._current_level()
         workspace = Workspace(population, population.layout, n_threads)
         self._assembly = Assembly(workspace, self._signals, self._choose_method())
         self._assembly.plan.cursor["level"] = level
+        self._piece = 1  # nothing is known yet of what a step costs
         self._coarsest = min(20, math.ceil(math.log2(max(1.0, self.dt / self._detail()))))
         self._set_key()
 
@@ -148,19 +162,26 @@ class Stepper:
     def advance(self, time: float, stop: Callable[[], bool]) -> bool:
         """Go on to `time`, asking `stop` now and then. Says whether it got there."""
         step, fraction = self.place(time)
-        if (step, fraction) > (self._step, self._reached):
-            if self._before_side_step:
-                self._restore(self._before_side_step)
-                self._before_side_step = None
-            while self._step < step:
-                if stop() or not self._take(1 if self._begin else step - self._step, 1.0, stop):
-                    return False
-            if fraction > self._begin:
-                snapshot = self._snapshot()
-                if not self._take(1, fraction, stop):
-                    return False
-                self._before_side_step = snapshot
-        self._population.time = time
+        # This stands if an exception from outside, as of a second Ctrl-C, leaves the clock behind.
+        self._failure = "it was interrupted in the middle of a step"
+        arrived = (step, fraction) <= (self._step, self._reached) or self._go(step, fraction, stop)
+        if arrived:
+            self._population.time = time
+        self._failure = None
+        return arrived
+
+    def _go(self, step: int, fraction: float, stop: Callable[[], bool]) -> bool:
+        if self._before_side_step:
+            self._restore(self._before_side_step)
+            self._before_side_step = None
+        while self._step < step:
+            if stop() or not self._take(1 if self._begin else step - self._step, 1.0, stop):
+                return False
+        if fraction > self._begin:
+            snapshot = self._snapshot()
+            if not self._take(1, fraction, stop):
+                return False
+            self._before_side_step = snapshot
         return True
 
     def _take(self, count: int, end: float, stop: Callable[[], bool]) -> bool:
@@ -210,7 +231,7 @@ class Stepper:
 
     def _snapshot(self) -> Snapshot:
         states = [group.storage.copy() for group in self._population.groups]
-        return states, self._assembly.plan.cursor["level"][0]
+        return states, self._current_level()
 
     def _restore(self, snapshot: Snapshot) -> None:
         for group, state in zip(self._population.groups, snapshot[0], strict=True):
@@ -226,6 +247,7 @@ class Stepper:
             raised, assembly.raised = assembly.raised, None
             if snapshot:
                 self._restore(snapshot)
+            self._failure = None
             raise raised
         error = diagnose(assembly)
         self._failure = str(error)
