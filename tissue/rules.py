@@ -8,10 +8,12 @@ import linecache
 import re
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import types
+from numba.core import ir
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from tissue import checks
@@ -63,7 +65,13 @@ def rule(
     (0.864665, 'on')
     """
     return lambda function: Rule(
-        function, genes, inputs, parameters or {}, noise, fates or {}, initial or {}
+        function,
+        genes,
+        inputs,
+        parameters or {},
+        noise,
+        fates or {},
+        {} if initial is None else initial,
     )
 
 
@@ -87,6 +95,8 @@ class Rule(Regulator):
             raise TypeError(f"parameters must map names to default values, not be {parameters!r}")
         if not isinstance(fates, Mapping) or not all(map(callable, fates.values())):
             raise TypeError("fates must map names to tests, as {'on': lambda x: x.gene > 0.5} does")
+        if not isinstance(initial, Mapping):
+            raise TypeError(f"initial must map genes to levels, not be {initial!r}")
         genes, inputs = _attribute_names("gene", genes), _attribute_names("input", inputs)
         if not genes:
             raise ValueError("a rule needs at least one gene")
@@ -126,13 +136,18 @@ class Rule(Regulator):
         codes = super().fate_codes(state)
         for code, test in reversed(list(enumerate(self._fates.values(), 1))):
             with np.errstate(all="ignore"):
-                try:
-                    passed = test(_Genes(self.rows, state))
-                except (TypeError, ValueError):  # written for one cell, as with `and` or `if`
-                    cells = state.reshape(len(state), -1).T
-                    passed = np.reshape([test(_Genes(self.rows, x)) for x in cells], codes.shape)
-            np.copyto(codes, code, where=np.asarray(passed, dtype=bool))
+                np.copyto(codes, code, where=np.asarray(self._passes(test, state), dtype=bool))
         return codes
+
+    def _passes(self, test: Callable[[Any], Any], state: np.ndarray) -> Any:
+        genes = _Genes(self.rows, state)
+        with suppress(TypeError, ValueError):
+            passed = test(genes)
+            if np.shape(passed) == state.shape[1:] or not genes._read:
+                return passed
+        # It is written for one cell: with `and` or `if`, or with a mean that pooled all cells.
+        cells = state.reshape(len(state), -1).T
+        return np.reshape([test(_Genes(self.rows, x)) for x in cells], state.shape[1:])
 
     def revision(self) -> Hashable:
         return rewriting.surroundings(self.function)
@@ -159,8 +174,8 @@ class Rule(Regulator):
                 raise RuleError(rewriting.wrong_count(len(rates), self.variables), None)
         except RuleError as error:
             raise ValueError(self._complaint(str(error), error.location)) from None
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            raise ValueError(self._complaint(_gist(error), getattr(error, "loc", None))) from error
+        except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
+            raise ValueError(self._complaint(_gist(error), _location(error))) from error
         return RateKernel(compiled, classes)
 
     def _interpreted(self, *arguments: Any) -> Any:
@@ -182,14 +197,15 @@ class Rule(Regulator):
 class _Genes:
     """The `x` that a fate's test sees."""
 
-    __slots__ = ("_rows", "_state")
+    __slots__ = ("_read", "_rows", "_state")
 
     def __init__(self, rows: Mapping[str, int], state: np.ndarray) -> None:
-        self._rows, self._state = rows, state
+        self._rows, self._state, self._read = rows, state, False
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._rows:
             raise AttributeError(f"in a fate's test: {checks.unknown('gene', name, self._rows)}")
+        self._read = True
         return self._state[self._rows[name]]
 
 
@@ -218,7 +234,13 @@ def _noise_parameters(noise: Any, genes: Sequence[str]) -> tuple[list[str | None
     return names, {f"noise_{gene}": strength for gene, strength in noise.items()}
 
 
+def _location(error: Exception) -> ir.Loc | None:
+    written = re.search(r"Raised from (.+) \((\d+)", str(error))  # all that bytecode errors have
+    return ir.Loc(written[1], int(written[2])) if written else getattr(error, "loc", None)
+
+
 def _gist(error: Exception) -> str:
     """The line of one of numba's long messages that says what is wrong."""
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
-    return next((x.strip() for x in lines if x.strip() and not x.startswith("Failed in")), "")
+    said = [x.strip(" >") for x in lines if x.strip() and not x.startswith("Failed in")] or [""]
+    return " ".join(said[: 2 if said[0].endswith(":") else 1])

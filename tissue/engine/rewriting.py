@@ -1,6 +1,7 @@
 """Compiles users' plain Python functions, with a few changes on the way to numba.
 
 - exp, log, tanh and powers become those of `vectormath`, so that the loop over cells vectorises.
+- A power of whole numbers is not cut to a whole number, and where, clip and heaviside take numbers.
 - Plain functions that a function calls are compiled in the same way.
 - Rates returned as a dict, a list or an array become a tuple.
 """
@@ -14,17 +15,61 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import types
 from numba.core import ir, ir_utils
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.dispatcher import Dispatcher
-from numba.core.untyped_passes import IRProcessing
+from numba.core.untyped_passes import InlineClosureLikes
+from numba.extending import overload, register_jitable
 
 from tissue import checks
 from tissue.engine.compiling import INLINE
 from tissue.engine.vectormath import VECTORISED, power
 
 _LIBRARIES = {"numba", "numpy", "scipy", "tissue", *sys.stdlib_module_names}
+_WRITE_OUT = "write all rates in the return statement itself"
+
+
+@register_jitable(**INLINE)
+def _power(x: Any, y: Any) -> Any:
+    return power(x * 1.0, y)  # to numba, 10 ** -2 is 0
+
+
+def _on_numbers(usual: Any, ours: Any) -> Any:
+    """A NumPy function that numba has for arrays alone, with our version for plain numbers."""
+
+    def public(*arguments: Any) -> Any:
+        return usual(*arguments)
+
+    compiled = register_jitable(**INLINE)(ours)
+
+    @overload(public, jit_options=INLINE, strict=False)
+    def choose(*arguments: Any) -> Any:
+        numbers = all(
+            isinstance(x, types.Number | types.Boolean | types.NoneType) for x in arguments
+        )
+        chosen = compiled if numbers else usual
+        return lambda *arguments: chosen(*arguments)
+
+    return public
+
+
+def _clip(x: float, low: float | None, high: float | None) -> float:
+    if low is not None:
+        x = low if x < low else x
+    if high is not None:
+        x = high if x > high else x
+    return x
+
+
+_REPLACEMENTS = {usual: _power if ours is power else ours for usual, ours in VECTORISED.items()} | {
+    np.where: _on_numbers(np.where, lambda test, yes, no: yes if test else no),
+    np.clip: _on_numbers(np.clip, _clip),
+    np.heaviside: _on_numbers(
+        np.heaviside, lambda x, at_zero: at_zero if x == 0 else (np.sign(x) + 1) / 2
+    ),
+}
 
 
 class RuleError(ValueError):
@@ -48,7 +93,7 @@ def compile_function(
         def define_pipelines(self) -> list[Any]:
             self.state.rule_fields, self.state.rule_genes = fields, genes
             passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-            passes.add_pass_after(_Rewrite, IRProcessing)
+            passes.add_pass_after(_Rewrite, InlineClosureLikes)
             passes.finalize()
             return [passes]
 
@@ -89,7 +134,8 @@ def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
 
     values = [function.__globals__.get(name) for name in names]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
-    return tuple(summary(value, seen) for value in values)
+    values += function.__defaults__ or ()
+    return function.__code__, *(summary(value, seen) for value in values)
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -116,6 +162,9 @@ class _Rewrite(FunctionPass):
         ]
         if state.rule_genes:
             for block in code.blocks.values():
+                for statement in block.find_insts(ir.SetAttr):
+                    problem = f"a rule returns rates, and cannot set {statement.attr!r}"
+                    raise RuleError(problem, statement.loc)
                 if isinstance(block.terminator, ir.Return):
                     _return_tuple(code, block.terminator.value, state.rule_genes)
         for block, statement, outside in assignments:
@@ -164,7 +213,7 @@ def _replace_function(statement: Any, outside: Any, current: FunctionType) -> No
             "noise= in @rule, or random per-cell parameters",
             statement.loc,
         )
-    replacement = next((ours for usual, ours in VECTORISED.items() if usual is outside), None)
+    replacement = next((ours for usual, ours in _REPLACEMENTS.items() if usual is outside), None)
     helper = _users_function(outside)
     if helper is current:
         raise RuleError("a rule cannot use a function that calls itself", statement.loc)
@@ -177,18 +226,22 @@ def _replace_power(code: Any, block: Any, statement: Any) -> None:
     value, place = statement.value, statement.loc
     if not _is(value, "binop", "inplace_binop") or value.fn not in (operator.pow, operator.ipow):
         return
+
+    def before(expression: Any) -> Any:
+        variable = block.scope.redefine("$power", place)
+        index = next(k for k, each in enumerate(block.body) if each is statement)
+        block.body.insert(index, ir.Assign(expression, variable, place))
+        return variable
+
     exponent = _definition(code, value.rhs)
-    if isinstance(exponent, ir.Const | ir.Global | ir.FreeVar):
-        constant = exponent.value
-        # numba turns a whole exponent that is written out into multiplications.
-        if isinstance(constant, int) or (isinstance(constant, float) and constant == 2):
-            return
-    function = block.scope.redefine("$power", place)
-    block.body.insert(
-        next(k for k, each in enumerate(block.body) if each is statement),
-        ir.Assign(ir.Global("power", power, place), function, place),
-    )
-    statement.value = ir.Expr.call(function, (value.lhs, value.rhs), (), place)
+    constant = exponent.value if isinstance(exponent, ir.Const | ir.Global | ir.FreeVar) else None
+    # numba turns a whole exponent that is written out into multiplications.
+    if not (isinstance(constant, int) or (isinstance(constant, float) and constant == 2)):
+        function = before(ir.Global("power", _power, place))
+        statement.value = ir.Expr.call(function, (value.lhs, value.rhs), (), place)
+    elif constant < 0:
+        one = before(ir.Const(1.0, place))
+        value.lhs = before(ir.Expr.binop(operator.mul, value.lhs, one, place))
 
 
 def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:
@@ -196,6 +249,8 @@ def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:
     value: Any = _definition(code, cast.value) if _is(cast, "cast") else None
     called = _outside_value(code, _definition(code, value.func)) if _is(value, "call") else None
     items = _definition(code, value.args[0]) if called is np.array and value.args else value
+    if _is(items, "build_list", "build_map") and not items.items:  # it is filled in later
+        raise RuleError(_WRITE_OUT, items.loc)
     if _is(items, "build_list", "build_tuple"):
         rates = list(items.items)
     elif _is(value, "build_map"):
@@ -219,7 +274,7 @@ def _require_single_use(code: Any, definition: Any) -> None:
     for block in code.blocks.values():
         for statement in block.find_insts((ir.SetItem, ir.StaticSetItem)):
             if statement.target.name == definition.target.name:
-                raise RuleError("write all rates in the return statement itself", statement.loc)
+                raise RuleError(_WRITE_OUT, statement.loc)
 
 
 def in_order(rates: Mapping[Any, Any], genes: Sequence[str], location: Any = None) -> list[Any]:
@@ -234,4 +289,7 @@ def in_order(rates: Mapping[Any, Any], genes: Sequence[str], location: Any = Non
 
 def wrong_count(what: object, genes: Sequence[str]) -> str:
     returned = f"{what} rate{'s' * (what != 1)}" if isinstance(what, int) else what
-    return f"it returns {returned}, but needs one number for each of: {', '.join(genes)}"
+    advice = (
+        f"; {_WRITE_OUT}" if isinstance(what, types.Array | types.List | types.DictType) else ""
+    )
+    return f"it returns {returned}, but needs one number for each of: {', '.join(genes)}{advice}"
