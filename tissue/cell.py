@@ -11,6 +11,7 @@ import pandas as pd
 from tissue import checks, lattice
 from tissue.initial import set_levels
 from tissue.population import Change, Population
+from tissue.readonly import ReadOnlySeries, frozen
 from tissue.regulator import UNCOMMITTED, Regulator
 
 
@@ -184,7 +185,7 @@ class Levels(_CellView):
         population, index = self._cell._identity
         if isinstance(name, list | pd.Index):
             self._require(name)
-            return pd.Series(population.read(self._cell._cells, name)[0], name)
+            return ReadOnlySeries(frozen(population.read(self._cell._cells, name)[0]), name)
         group, row = population.find(index)
         regulator = group.regulator
         if name in regulator.rows:
@@ -217,7 +218,7 @@ class Levels(_CellView):
 
     def to_series(self) -> pd.Series:
         """A copy of all levels."""
-        return self[list(self)]
+        return self[list(self)].copy()
 
     def items(self) -> Any:
         return self.to_series().to_dict().items()
@@ -260,6 +261,8 @@ class CellParameters(_CellView):
 class Cells(Mapping[Hashable, Cell]):
     """A tissue's cells by node. Assigning a `Cell` or a regulator to a node replaces its cell."""
 
+    __slots__ = ("_population",)
+
     def __init__(self, population: Population) -> None:
         self._population = population
 
@@ -270,7 +273,9 @@ class Cells(Mapping[Hashable, Cell]):
         population, index = self._population, self._population.lattice.index(node)
         cells = np.array([index])
         if not isinstance(cell, Cell):
-            cell = Cell(cell)
+            population.place(cells, require_regulator(cell))
+            population.births[index] = population.time
+            return
         edited = cell._population.find(cell._index)[0].is_edited(cell._index)
         names = [*cell.state, *(cell.expression if edited else ())]
         levels, age = cell._population.read(cell._cells, names), cell.age

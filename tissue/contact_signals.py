@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import dataclass
 from functools import reduce
@@ -17,6 +18,9 @@ from tissue.signals import Constant, Signal, as_signal
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
+    from tissue.regulator import Regulator
+
+_MAX_PROBES = 10_000
 
 
 @Kernel
@@ -157,21 +161,47 @@ class LateralInhibition(Signal):
         return -1.0, 1.0
 
     def check_effect(
-        self, favors: tuple[str, str], factors: tuple[Signal, ...], times: tuple[float, float]
+        self,
+        regulator: Regulator,
+        name: str,
+        factors: tuple[Signal, ...],
+        times: tuple[float, float],
     ) -> None:
-        if self.sender not in favors:
+        favors = regulator.favors[name]
+        leads = [
+            _level_in(regulator, x, self.sender) - _level_in(regulator, x, self.receiver)
+            for x in favors
+        ]
+        if max(leads) <= 0:  # neither fate shows the ligand
             return
+        toward_sender, sender = (1, favors[0]) if leads[0] > leads[1] else (-1, favors[1])
         factor = reduce(operator.mul, factors, Constant(1.0))
-        moments = [part.moments for part in factor.walk()]
-        if None in moments:  # a user's function is asked only about times that the run covers
-            probes = set(np.linspace(*times, 66)[1:-1].tolist())
-        else:
-            probes = {times[0], *(time for each in moments for time in each or ())}
-        toward_sender = 1 if self.sender == favors[0] else -1
-        if any(toward_sender * x > 1e-12 for time in probes for x in factor.bounds(time)):
+        bounds = (x for time in _probes(factor, *times) for x in factor.bounds(time))
+        if any(toward_sender * x > 1e-12 for x in bounds):
             raise ValueError(
-                f"this wiring pushes the neighbours of {self.sender} cells toward {self.sender}, "
+                f"this wiring pushes the neighbours of {sender} cells toward {sender}, "
                 f"which is induction, not inhibition. A positive input favours the first of "
                 f"fates={favors}, so list the receiver first and keep the factors of "
                 "LateralInhibition positive. For induction, build the signal from NeighborSum"
             )
+
+
+def _level_in(regulator: Regulator, fate: str, name: str) -> float:
+    """The level of a gene or of a fate's coordinate, in a cell that has `fate`."""
+    basis = regulator.basis
+    if basis is not None and name in basis.genes:
+        return basis.profiles[basis.genes.get_loc(name), basis.types.index(fate)]
+    return float(name == fate)
+
+
+def _probes(signal: Signal, now: float, until: float) -> list[float]:
+    """A time within each stretch over which no part of a signal changes course."""
+    parts = list(signal.walk())
+    edges = np.unique([now, until, *(time for part in parts for time in part.moments or ())])
+    details = [part.detail for part in parts if part.moments is None]
+    if not details:
+        return [now, *((edges[:-1] + edges[1:]) / 2).tolist(), float(edges[-1])]
+    # A user's function is asked only about times that the run covers.
+    count = min(max(math.ceil((until - now) / min(details)), 64), _MAX_PROBES)
+    edges = np.union1d(edges.clip(now, until), np.linspace(now, until, count + 1))
+    return ((edges[:-1] + edges[1:]) / 2).tolist() or [now]

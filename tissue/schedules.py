@@ -125,7 +125,7 @@ class Pulse(Signal):
 
     @property
     def moments(self) -> tuple[float, ...]:
-        return (self.start + self.stop) / 2, self.stop + self.detail / 2
+        return self.start, self.stop, self.stop + self.detail
 
     def bounds(self, time: float) -> tuple[float, float]:
         value = _pulse(time - self.start, *self._shape)

@@ -14,6 +14,8 @@ from tissue.signals import Signal, as_signal
 class Signals(Mapping[str, Signal]):
     """The signal of each input."""
 
+    __slots__ = ("_population", "_signals")  # so that `signals.name = ...` raises
+
     def __init__(self, population: Population) -> None:
         self._population = population
         self._signals: dict[str, Signal] = {}
@@ -38,7 +40,7 @@ class Signals(Mapping[str, Signal]):
         for group in self._population.groups:
             if name in group.regulator.favors:
                 times = self._population.time, until
-                signal.check_effect(group.regulator.favors[name], (), times)
+                signal.check_effect(group.regulator, name, (), times)
 
     def check_effects(self, until: float) -> None:
         """Refuse wiring that works against its own meaning, at any time up to `until`."""
@@ -57,6 +59,8 @@ class Signals(Mapping[str, Signal]):
 
 class TissueParameters(Mapping[str, Any]):
     """Each parameter: a number if all cells that have it agree, else a Series over nodes."""
+
+    __slots__ = ("_population",)
 
     def __init__(self, population: Population) -> None:
         self._population = population

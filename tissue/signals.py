@@ -16,6 +16,7 @@ from tissue.lattice import Lattice
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
+    from tissue.regulator import Regulator
 
 
 class Signal:
@@ -42,7 +43,7 @@ class Signal:
 
     @property
     def moments(self) -> tuple[float, ...] | None:
-        """Times that show all that the signal does, or None if they are not known."""
+        """The times at which the signal changes course, or None if they are not known."""
         return ()
 
     def bounds(self, time: float) -> tuple[float, float]:
@@ -50,9 +51,13 @@ class Signal:
         return 0.0, 1.0
 
     def check_effect(
-        self, favors: tuple[str, str], factors: tuple[Signal, ...], times: tuple[float, float]
+        self,
+        regulator: Regulator,
+        name: str,
+        factors: tuple[Signal, ...],
+        times: tuple[float, float],
     ) -> None:
-        """Refuse to be wired, times `factors`, to an input that favours these two fates."""
+        """Refuse to be wired, times `factors`, to an input that decides between two fates."""
 
     def _fields(self) -> dict[str, Any]:
         return {x.name: getattr(self, x.name) for x in fields(self)} if is_dataclass(self) else {}
@@ -181,10 +186,14 @@ class Sum(Signal):
         return a + c, b + d
 
     def check_effect(
-        self, favors: tuple[str, str], factors: tuple[Signal, ...], times: tuple[float, float]
+        self,
+        regulator: Regulator,
+        name: str,
+        factors: tuple[Signal, ...],
+        times: tuple[float, float],
     ) -> None:
-        self.left.check_effect(favors, factors, times)
-        self.right.check_effect(favors, factors, times)
+        self.left.check_effect(regulator, name, factors, times)
+        self.right.check_effect(regulator, name, factors, times)
 
 
 @dataclass(frozen=True)
@@ -201,7 +210,11 @@ class Product(Signal):
         return min(corners), max(corners)
 
     def check_effect(
-        self, favors: tuple[str, str], factors: tuple[Signal, ...], times: tuple[float, float]
+        self,
+        regulator: Regulator,
+        name: str,
+        factors: tuple[Signal, ...],
+        times: tuple[float, float],
     ) -> None:
-        self.left.check_effect(favors, (*factors, self.right), times)
-        self.right.check_effect(favors, (*factors, self.left), times)
+        self.left.check_effect(regulator, name, (*factors, self.right), times)
+        self.right.check_effect(regulator, name, (*factors, self.left), times)

@@ -83,6 +83,8 @@ class Tissue:
     ) -> None:
         seed = secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
         self._seed = seed
+        if not isinstance(signals, Mapping | None):
+            raise TypeError(f"signals must map inputs to signals, not be {signals!r}")
         self._population = Population(
             lattice if isinstance(lattice, Lattice) else from_graph(lattice)
         )
@@ -108,7 +110,7 @@ class Tissue:
             nodes = pd.Index(list(given.keys()), tupleize_cols=False)
             cells = percell.places("the mapping of regulators", nodes, lattice)
             given = [each for _, each in given.items()]
-        elif isinstance(given, Sequence) and not isinstance(given, str):
+        elif isinstance(given, Sequence | np.ndarray) and not isinstance(given, str):
             if len(given) != len(lattice):
                 raise ValueError(f"there are {len(given)} regulators for {len(lattice)} cells")
             cells = population.everyone
