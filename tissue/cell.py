@@ -191,7 +191,8 @@ class Levels(_CellView):
         if name in regulator.rows:
             return float(group.state[regulator.rows[name], row])
         self._require([name])
-        assert regulator.basis is not None
+        if regulator.basis is None or name in regulator.read_out_places:
+            return float(population.read(self._cell._cells, [name])[0, 0])
         gene = regulator.basis.genes.get_loc(name)
         return float(group.express(np.array([row]), [gene], population.time)[0, 0])
 
@@ -276,11 +277,14 @@ class Cells(Mapping[Hashable, Cell]):
             population.place(cells, require_regulator(cell))
             population.births[index] = population.time
             return
-        edited = cell._population.find(cell._index)[0].is_edited(cell._index)
-        names = [*cell.state, *(cell.expression if edited else ())]
-        levels, age = cell._population.read(cell._cells, names), cell.age
+        group, row = cell._population.find(cell._index)
+        genes = list(cell.expression) if group.is_edited(cell._index) else []
+        state, age = group.state[:, row].copy(), cell.age  # with any hidden rows
+        levels = cell._population.read(cell._cells, genes)
         population.place(cells, cell.regulator)
-        population.write(cells, names, levels)
+        group, row = population.find(index)
+        group.state[:, row] = state
+        population.write(cells, genes, levels)
         population.births[index] = population.time - age
         if not cell._placed:  # from now on, edits through it reach the tissue
             cell._population, cell._index, cell._placed = population, index, True

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -178,8 +179,8 @@ class Population:
         parts = [(*each, *each[0].regulator.look_up(names)) for each in self.split(cells)]
         self.require_levels(names, [part[0] for part in parts])
         for _, _, chosen, variables, read_outs, genes in parts:
-            for column in np.flatnonzero(read_outs >= 0):
-                raise ValueError(f"{names[column]!r} follows from the genes, so it cannot be set")
+            for name in compress(names, read_outs >= 0):
+                raise ValueError(f"{name!r} follows from the genes, so it cannot be set")
             bad = ~np.isfinite(levels[chosen]) & ((variables >= 0) | (genes >= 0))
             if bad.any():
                 row, column = np.argwhere(bad)[0]

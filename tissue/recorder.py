@@ -37,7 +37,7 @@ class Recorder:
         # A name that is a gene anywhere means that gene everywhere, and never an input.
         self._places = {group: group.regulator.look_up(names) for group in groups}
         nowhere = np.max(list(self._places.values()), axis=(0, 1)) < 0
-        self._inputs = {names[column] for column in np.flatnonzero(nowhere)}
+        self._inputs = {names[column] for column in np.flatnonzero(nowhere).tolist()}
         self._transcriptomes = {x: x.transcriptomes() for x in groups if x.regulator.basis}
         self._waiting: list[_State] = []
         self._batch = max(1, _BATCH_VALUES // sum(group.state.size for group in groups))
@@ -157,7 +157,7 @@ class Recorder:
 def _copy(
     out: np.ndarray, cells: Any, columns: np.ndarray, state: np.ndarray, rows: np.ndarray
 ) -> None:
-    """``out[columns, :, cells] = state[rows]``, in slices: there may be many cells, or many names."""
+    """``out[columns, :, cells] = state[rows]``, in slices, for many cells or many names."""
     breaks = np.flatnonzero((np.diff(columns) != 1) | (np.diff(rows) != 1)) + 1
     for first, stop in pairwise([0, *breaks, len(rows)] if len(rows) else []):
         size = stop - first

@@ -136,7 +136,7 @@ class Regulator:
         return self.basis is not None and name in self.basis.genes
 
     def look_up(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The place of each name among the variables, the read-outs and the basis's genes, or -1."""
+        """The place of each name among the variables, read-outs and basis's genes, or -1."""
         variables = np.array([self.rows.get(name, -1) for name in names], dtype=int)
         read_outs, genes = np.full((2, len(names)), -1)
         if (variables < 0).any():

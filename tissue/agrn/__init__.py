@@ -4,6 +4,7 @@ from tissue.agrn.correlations import pearson, stage_times
 from tissue.agrn.gates import At, OnStage
 from tissue.agrn.lineage import Lineage, Transition, conditional, fork, linear
 from tissue.agrn.regulator import AGRN
+from tissue.agrn.synthetic import random_lineage
 
 __all__ = [
     "AGRN",
@@ -15,5 +16,6 @@ __all__ = [
     "fork",
     "linear",
     "pearson",
+    "random_lineage",
     "stage_times",
 ]

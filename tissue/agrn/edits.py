@@ -15,7 +15,7 @@ ALL_CELLS = -1
 
 
 class Edits(NamedTuple):
-    """Amounts that are added to entries of matrices. A cell is given by its place in the lattice."""
+    """Amounts that are added to entries of matrices. `cell` is a place in the lattice."""
 
     cell: np.ndarray
     matrix: np.ndarray

@@ -13,8 +13,9 @@ import pandas as pd
 from tissue import tables
 from tissue.agrn import pictures
 from tissue.agrn.correlations import pearson, stage_times
+from tissue.agrn.decay import STEP
 from tissue.agrn.modelfile import Model, read_model
-from tissue.agrn.regulator import AGRN, STEP
+from tissue.agrn.regulator import AGRN
 from tissue.frames import BATCH_VALUES
 from tissue.recording import Recording
 from tissue.scenario import Experiment, Scenario
@@ -74,7 +75,7 @@ def _states(recording: Recording, agrn: AGRN) -> Iterator[pd.DataFrame]:
 
 
 def _write_matrix(agrn: AGRN, number: int, _: Recording, path: Path) -> None:
-    """With the authors' labels: f0, f1 and so on for markers, and tr<place> for numbered triggers."""
+    """With the authors' labels: f<place> for markers, and tr<place> for numbered triggers."""
     wiring = agrn.wiring
     labels = np.array(agrn.variables, dtype=object)
     for row in wiring.regulators:

@@ -1,8 +1,9 @@
 """Triggers that act only on cells in their source stage, once in each visit to it.
 
-A cell is in the stage of its highest marker. A trigger that is called for there waits until that
-marker is nearly full, or the cell is about to move on. Its pulse is then twice the sum of the
-markers: a pulse that only equals them is a tie, which the step size would decide.
+A cell is in the stage of its highest marker. A trigger that is called for there waits until earlier
+markers have mostly faded, or the cell is about to move on. Its pulse is then twice the sum of the
+markers: a pulse that only equals them is a tie, which the step size would decide. It ends
+earlier pulses, which would hold the cell back.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, IntTable, Row, Scratch
 
 FULL = 5.0
-_READY = 0.8  # of the marker's own full level
+_READY = 0.8  # the share of the stage's marker in the sum of all markers
 _LEAVING = 0.25  # of the marker of the default successor
 _FADED = 0.04  # of earlier markers: about here, a single matrix lets the next stage begin
 _SPENT = -1  # as the pending pulse, whose row is otherwise above 0
@@ -72,12 +73,9 @@ Timing = At | OnStage
 
 
 def tables(
-    wiring: Wiring,
-    timings: Mapping[str, tuple[Timing, ...]],
-    wired: Container[str],
-    decay: np.ndarray,
+    wiring: Wiring, timings: Mapping[str, tuple[Timing, ...]], wired: Container[str]
 ) -> tuple[np.ndarray, ...]:
-    """The operands `stages`, `ready`, `conditions` and `values` of the kernel."""
+    """The operands `stages`, `conditions` and `values` of the kernel."""
     lineage = wiring.lineage
     inputs = {trigger: row for row, trigger in enumerate(lineage.triggers)}
     stages: list[tuple[int, ...]] = []
@@ -96,9 +94,8 @@ def tables(
         default = lineage.places.get(lineage.default(stage) or "", -1)
         home = -1 if lineage.as_published else wiring.homes[stage]
         stages.append((first, len(conditions), default, home))
-    ready = _READY / np.maximum(decay[: wiring.n_stages], 1 / FULL)
     table = np.array(conditions, dtype=float).reshape(-1, 4)
-    return np.array(stages), ready, table[:, :3], table[:, 3]
+    return np.array(stages), table[:, :3], table[:, 3]
 
 
 @per_width
@@ -125,9 +122,9 @@ def gates(width: int) -> Any:
         n_parts: int,
         parameters: Scratch,
         signals: Scratch,
+        first_pulse: int,
         hidden: int,
         stages: IntTable,  # rows of (first condition, last + 1, default successor, its matrix)
-        ready: Row,
         conditions: IntTable,  # rows of (pulse, kind, input)
         values: Row,
         lane: Row,
@@ -155,8 +152,10 @@ def gates(width: int) -> Any:
                     else:
                         due = begin < value <= end
                     pending = conditions[k, 0] if due and not pending else pending
-                if pending > 0 and (top >= ready[stage] or leaving):
-                    p[at(tile, np.int64(pending), i)], pending = 2 * max(total, FULL), _SPENT
+                if pending > 0 and (top >= _READY * total or leaving):
+                    for row in range(first_pulse, hidden):
+                        p[at(tile, row, i)] = 2 * max(total, FULL) if row == pending else 0.0
+                    pending = _SPENT
                 if home >= 0 and (pending == _SPENT or total - top < _FADED):
                     p[at(tile, hidden + MATRIX, i)] = home
                 p[at(tile, hidden + SINCE, i)], p[at(tile, hidden + PENDING, i)] = since, pending

@@ -248,7 +248,7 @@ def _expression(stages: Any) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarr
         values = stages.to_numpy()
         for row, column in np.argwhere((values != 0) & (values != 1))[:1]:
             raise ValueError(
-                f"gene {stages.index[row]!r} is {values[row, column]!r} in stage "
+                f"gene {stages.index[row]!r} is {values[row, column]} in stage "
                 f"{stages.columns[column]!r}, but must be 0 or 1"
             )
         names, genes = map(str, stages.columns), map(str, stages.index)

@@ -162,7 +162,7 @@ def _topology(rows: list[Row], stages: list[str], slots: Slots) -> list[tuple[Tr
         if kind.startswith("F"):
             other = "F-" if kind == "F+" else "F+"
             if (source, other, matrix) not in found:
-                cause = f"the fork from {source!r} is half a fork: matrix {matrix} has no {other} row for it"
+                cause = f"half a fork: {source!r} has no {other} row in matrix {matrix}"
                 raise _LineError(line, cause)
             if found[source, other, matrix][1] == target:
                 raise _LineError(

@@ -15,6 +15,7 @@ from tissue import checks
 from tissue.agrn import edits as editing
 from tissue.agrn import gates, sweep, tiles
 from tissue.agrn import script as scripting
+from tissue.agrn.decay import DECAY, STEP, decay_rates
 from tissue.agrn.edits import Edits
 from tissue.agrn.gates import FULL, At, OnStage, Timing
 from tissue.agrn.lineage import Lineage
@@ -26,9 +27,6 @@ from tissue.regulator import Parameters, Regulator, require_sign
 if TYPE_CHECKING:
     from tissue.engine.program import Program
 
-STEP = 0.1  # the authors' step, and the longest that is taken
-DECAY = 0.2
-MAX_DECAY = 1 / STEP  # past this, a step would overshoot zero
 PEARSON = "r:"
 
 
@@ -99,10 +97,10 @@ class AGRN(Regulator):
         self.start = lineage.root if start is None else start
         checks.require_known("stage", [self.start], lineage.places)
         self.timings = {name: self._timings(name, x) for name, x in (triggers or {}).items()}
-        self._decay = self._checked_decay(decay)
+        self._decay = decay_rates(self.wiring, decay)
         self._shared = [] if matrix is None else [editing.differences(self.wiring, matrix)]
         self._edits = Edits.joined([*self._shared, *([] if edits is None else [edits])])
-        self._given = {
+        self._given: dict[str, Any] = {
             "start": start,
             "triggers": self.timings,
             "decay": self._decay,
@@ -177,35 +175,6 @@ class AGRN(Regulator):
                         f"out of {timing.stage!r} uses it"
                     )
         return timings
-
-    def _checked_decay(self, given: Any) -> np.ndarray:
-        entries, lineage = self.wiring.entries, self.lineage
-        if isinstance(given, Mapping | pd.Series):
-            checks.require_known("gene", given.keys(), dict.fromkeys(entries))
-            named = {name: checks.number(f"the decay of {name!r}", x) for name, x in given.items()}
-            decay = np.array([named.get(name, DECAY) for name in entries])
-            # A pulse must outlast the markers that it works against.
-            for row, pulse in () if lineage.as_published else self.wiring.pulses.items():
-                if entries[pulse] not in named:
-                    before = [x.source for x in lineage.transitions if x.target == row.source]
-                    rivals = [lineage.places[x] for x in (row.source, *before)]
-                    decay[pulse] = min(decay[pulse], *decay[rivals])
-        else:
-            decay = checks.numbers("decay", given)
-            if decay.shape not in ((), (len(entries),)):
-                raise ValueError(
-                    f"decay has shape {decay.shape}, but needs one rate, or {len(entries)}"
-                )
-            decay = np.full(len(entries), decay)
-        for entry in np.flatnonzero((decay < 0) | (decay > MAX_DECAY)):
-            raise ValueError(
-                f"the decay of {entries[entry]!r} is {decay[entry]:g}, but must be from 0 to "
-                f"{MAX_DECAY:g}; for a faster network, raise its speed"
-            )
-        for stage in () if lineage.as_published else np.flatnonzero(decay == 0):
-            if lineage.exits.get(entries[stage]):
-                raise ValueError(f"with a decay of 0, no cell could ever leave {entries[stage]!r}")
-        return decay
 
     def checked(self, name: str, value: Any) -> Any:
         value = super().checked(name, value)
@@ -285,7 +254,8 @@ class AGRN(Regulator):
             working(wiring.n_drivers),
             working(hidden - wiring.n_stages),
         )
-        gated = gates.tables(wiring, self.timings, program.wired, self._decay)
+        gated = gates.tables(wiring, self.timings, program.wired)
+        pulses = wiring.n_stages + wiring.n_genes, hidden
         switches = len(wiring.coefficients) > 1 and not self.lineage.as_published
         commands = wiring.on, len(script.timed), *script.tables()
 
@@ -296,7 +266,7 @@ class AGRN(Regulator):
             if script.timed or script.timers:
                 program.call(scripting.script(width), *when, hidden, *commands, lane)
             if len(gated[-1]) or switches:
-                program.call(gates.gates(width), *when, program.inputs, hidden, *gated, lane)
+                program.call(gates.gates(width), *when, program.inputs, *pulses, *gated, lane)
 
 
 def _factors(wiring: Wiring) -> Sequence[Any]:

@@ -40,10 +40,10 @@ class Action(IntEnum):
 
 
 class Command(NamedTuple):
-    """`index` is a stage, an entry or a hidden row. `time` is when, or for a timer from when."""
+    """`place` is a stage, an entry or a hidden row. `time` is when, or for a timer from when."""
 
     action: Action
-    index: int
+    place: int
     value: float
     time: float = 0.0
 
@@ -91,7 +91,7 @@ class Script:
         ends = np.cumsum([len(each) for each in groups])
         timers = [(*x, *span) for x, span in zip(self.timers, pairwise(ends), strict=True)]
         commands = [command for each in groups for command in each]
-        return np.reshape(timers, (-1, 5)), np.reshape(commands, (-1, 4))
+        return np.reshape(timers, (-1, 5)), np.array(commands).reshape(-1, 4)
 
     def describe(self) -> dict[str, Any]:
         """What a recording keeps."""

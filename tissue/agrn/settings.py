@@ -11,9 +11,10 @@ import numpy as np
 
 from tissue import checks
 from tissue.agrn import script, tiles
+from tissue.agrn.decay import DECAY, MAX_DECAY, STEP
 from tissue.agrn.gates import FULL
 from tissue.agrn.lineage import MAX_STAGES, Lineage
-from tissue.agrn.regulator import AGRN, DECAY, MAX_DECAY, STEP
+from tissue.agrn.regulator import AGRN
 from tissue.agrn.script import Action, Command, Script, Timer
 
 MAX_DURATION = 100_000
@@ -36,7 +37,7 @@ def _number(what: str, text: str, most: float = 1e6) -> float:
 
 
 class Slots:
-    """Triggers by place. A number is a place, a name takes the next one, and a bare F- skips one."""
+    """Triggers by place. A number is a place, a name takes the next, and a bare F- skips one."""
 
     def __init__(self) -> None:
         self.count = self._numbered = 0

@@ -137,7 +137,7 @@ def sweep(width: int) -> Any:
         first, n_entries = net.n_stages, len(net.decay)
         while first < n_entries:  # an edit may read the entries before it, so a stretch ends there
             edit = add_edits(tile, net, p, edit, first, inputs, first - net.n_stages)
-            stop = np.int64(net.edits[edit, 0]) if edit < net.last_edit else n_entries
+            stop = int(net.edits[edit, 0]) if edit < net.last_edit else n_entries
             for row in range(first, stop):
                 decay = net.decay[np.uint64(row)]
                 for i in range(lanes(tile)):
@@ -182,10 +182,10 @@ def sweep(width: int) -> Any:
                     chosen |= own
                 if chosen:
                     factors = starts[matrix], targets, weights, patterns, readers
-                    changes = decays[rates], edits, amounts, np.int64(spans[1, first])
+                    changes = decays[rates], edits, amounts, int(spans[1, first])
                     net = _Network(n_stages, matrix, *factors, *changes)
                     recall(tile, net, p, drivers, lane)
-                    edit = move_markers(tile, net, p, np.int64(spans[0, first]), drivers, lane)
+                    edit = move_markers(tile, net, p, int(spans[0, first]), drivers, lane)
                     read_out(tile, net, drivers, inputs, lane)
                     move_others(tile, net, p, edit, inputs, lane)
 
