@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 SUMMARY, RECORDING = "summary.json", "recording.zarr"
 STILLS = ("snapshots.png", "kymograph.png", "traces.png")
 MOVIE = "movie.mp4"
+_MAX_MOVIE_FRAMES = 500
 
 
 def unused(path: Path) -> Path:
@@ -111,9 +112,10 @@ def draw(
         fated = len(recording.fate_names) > 1 or not recording.variables
         color = "fate" if fated else recording.variables[:3]
     times = np.unique(recording.times[np.linspace(0, len(recording) - 1, 5).round().astype(int)])
+    stride = max(1, math.ceil((len(recording) - 1) / _MAX_MOVIE_FRAMES))
     snapshots, kymograph, traces = STILLS
     pictures = {
-        movie: partial(recording.movie, color=color, **movie_options),
+        movie: partial(recording.movie, color=color, stride=stride, **movie_options),
         snapshots: partial(recording.snapshot, color=color, time=times),
         kymograph: partial(recording.kymograph, color=color),
         traces: partial(recording.traces),

@@ -122,6 +122,17 @@ class Lineage:
         return from_tables(transitions, expression)
 
     @classmethod
+    def from_file(cls, path: str | Path) -> Lineage:
+        """The data and topology of a model file, to use with triggers of your own.
+
+        Unlike the lineage of `AGRN.from_file`, it is mended or refused as any other is.
+        """
+        from tissue.agrn.modelfile import read_model
+
+        own = read_model(path).regulator.lineage
+        return cls(own.expression, [row[:4] for row in own.transitions], triggers=own.triggers)
+
+    @classmethod
     def from_graph(cls, graph: nx.DiGraph) -> Lineage:
         """From stages with the attribute ``genes``, and edges with ``trigger`` and ``matrix``."""
         if not getattr(graph, "is_directed", lambda: False)():

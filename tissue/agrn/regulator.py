@@ -133,7 +133,7 @@ class AGRN(Regulator):
             options["matrix"] = [self.matrix(k) for k in range(len(self.wiring.coefficients))]
         return AGRN(self.lineage, **{**self._given, **self.parameters, **options})
 
-    def toward(self, stage: str, *, after: float = 0.0) -> AGRN:
+    def toward(self, stage: str, *, after: float = 15.0) -> AGRN:
         """A copy whose triggers lead it to `stage`, each `after` so long in its source."""
         timings: dict[str, list[Timing]] = {}
         for row in self.lineage.path(stage, self.start):

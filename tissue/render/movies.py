@@ -33,6 +33,7 @@ def movie(
     *,
     color: str | Iterable[str] = "fate",
     fps: float = 20,
+    stride: int = 1,
     size: int | tuple[int, int] | None = None,
     title: str | None = None,
     palette: Palette | None = None,
@@ -51,6 +52,8 @@ def movie(
         ``"fate"``, a variable or a gene. A list gives one panel each.
     fps
         Frames per second.
+    stride
+        Draw only every so many frames of the recording.
     size
         Pixels along the longer side, or (width, height), rounded to even numbers. By default 960
         for an MP4 and 600 for a GIF, and half as much again for several panels or a chain.
@@ -74,6 +77,7 @@ def movie(
     panels = colorings(recording, color, palette, limits, colormap)
     is_gif = path is not None and Path(path).suffix.lower() == ".gif"
     fps = _frame_rate(fps, ".gif" if is_gif else ".mp4")
+    stride = checks.whole_number("stride", stride, least=1)
     size = None if size is None else _size(size)
     result = Movie(None if path is None else files.destination(path, MAX_FPS, overwrite))
     if len(recording) <= 2:
@@ -103,7 +107,7 @@ def movie(
         windows = [canvas[top : top + height, left : left + width] for top, left in still.panels]
 
         def painted(bar: Any) -> Iterator[np.ndarray]:
-            for batch in frames.batches(recording):
+            for batch in frames.batches(recording, stride):
                 codes = [panel.codes(panel.read(batch)) for panel in panels]
                 for frame, label in enumerate(labels[batch]):
                     for window, table, cells in zip(windows, tints, codes, strict=True):
@@ -112,7 +116,7 @@ def movie(
                     yield canvas
                     bar.update()
 
-        with _progress_bar("Rendering", len(recording), progress) as bar:
+        with _progress_bar("Rendering", len(labels[::stride]), progress) as bar:
             encoders.encode(painted(bar), draft, codec, canvas.shape, fps)
     return result
 
