@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.patches import ArrowStyle, FancyArrowPatch
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter
 
 from tissue.agrn import drawing
 from tissue.agrn.drawing import BLUE, INK, ORANGE, PALE, POINTS
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 MAX_BARS, MAX_MOTIFS, MAX_WORDS_INCHES = 25, 12, 12.0
 
 
+def _percent(share: float, _: object) -> str:
+    return f"{100 * share:g}%"
+
+
 def _bars(
     page: Page, values: pd.Series, lineage: Lineage, notes: list[str], **options: object
 ) -> Axes:
@@ -38,7 +42,7 @@ def _bars(
     places, tints = range(len(names)), [colors.get(x, palettes.UNCOMMITTED) for x in names]
     axes.barh(places, values, 0.7, color=tints, **options)  # type: ignore[arg-type]
     axes.set_yticks(places, names, **text.PLAIN)
-    axes.invert_yaxis()
+    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
     for place, note in enumerate(notes):
         axes.text(1.02, place, note, transform=axes.get_yaxis_transform(), va="center", size=POINTS)
     return axes
@@ -74,7 +78,8 @@ def pools(result: AttractorPools, page: Page) -> None:
         label = ""
     notes = [f"{count:,}" for count in table["cells"]]
     axes = _bars(page, table["share"], result.lineage, notes, xerr=table["standard_error"])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
+    axes.locator_params("x", nbins=6)
     axes.set_xlabel(f"cells that end there, ± standard error{label}")
 
 
@@ -87,10 +92,10 @@ def robustness(result: Robustness, page: Page) -> None:
         bars = rows["standard_error"]
         axes.errorbar(rows.index, rows["success"], bars, fmt="o-", color=color, lw=2, capsize=3)
         axes.set(xlim=(0, None), ylim=(0, 1.03))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         axes.grid(axis="y", color=PALE)
         if kind == "zeroed":
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(_percent)
         axes.set_xlabel("σ of the factors" if kind == "sigma" else "entries set to zero")
         if not place:
             axes.set_ylabel(f"cells that keep their path, of {result.repeats:,}")
@@ -142,8 +147,8 @@ def motifs(result: MotifCensus, page: Page) -> None:
     grid = canvas.add_gridspec(2, 1, height_ratios=[3, 1])
     axes = drawing.open_axes(canvas, grid[0], xlim=(-0.6, size - 0.4), xticks=[])
     bars = axes.bar(range(len(counts)), counts, 0.7, color="#7F7F7F")
-    axes.bar_label(bars, [f"{count:,}" for count in counts], size=POINTS - 2 * (counts > 1e7).any())
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.bar_label(bars, [f"{x:,}" if x < 1e6 else f"{x / 1e6:,.1f} M" for x in counts], size=POINTS)
+    axes.yaxis.set_major_formatter(EngFormatter())
     axes.set_ylabel("sets of three genes")
     below = canvas.add_subplot(grid[1], xlim=axes.get_xlim(), ylim=(-0.75, 0.45))
     below.set_axis_off()

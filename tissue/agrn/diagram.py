@@ -208,7 +208,7 @@ def _draw_large(axes: Axes, forest: _Forest, spots: Spots, stressed: list[str]) 
             colors=[ORANGE if row.trigger else INK for row in rows],
             linestyles=[_DASHES if row.trigger else "-" for row in rows] or "-",
             linewidths=2.2 if strong else 0.6,
-            alpha=0.5 if stressed and not strong else 1,
+            alpha=0.65 if stressed and not strong else 1,
         )
         axes.add_collection(lines)
     axes.scatter(*np.transpose(list(spots.values())), s=2.5, color=FAINT, linewidth=0, zorder=2)

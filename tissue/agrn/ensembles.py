@@ -22,7 +22,7 @@ from tissue.lattice import chain
 from tissue.simulation import Tissue
 
 EVERY = 0.5  # between looks at a cell, in the network's time
-MAX_USUAL = 40  # stages or triggers that are tried if none are named
+MAX_USUAL = 30  # stages or triggers that are tried if none are named
 _PIECE_VALUES = 2**17  # the state of a piece stays in the processor's cache
 _PIECE_EDITS = 2**21
 _FRAME_VALUES = 2**21
@@ -141,7 +141,10 @@ class Observer:
             yield from zip(run.times, best, run.fate_codes - 1, strict=True)
 
     def _best(self, levels: np.ndarray) -> np.ndarray:
-        scores = levels @ self._units.T
+        if levels.shape[1] < levels.shape[2]:  # one product for all frames reads the table once
+            scores = np.tensordot(levels, self._units, (2, 1))
+        else:
+            scores = levels @ self._units.T
         best = scores.argmax(axis=-1)
         top = np.take_along_axis(scores, best[..., None], -1)[..., 0]
         spread = np.einsum("tcg,tcg->tc", levels, levels) - levels.sum(-1) ** 2 / len(self._names)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +15,19 @@ import pandas as pd
 from tissue import checks
 from tissue.agrn import ensembles, tiles
 from tissue.agrn.correlations import REACHED, stage_times
-from tissue.agrn.decay import DECAY, MAX_DECAY, STEP, decay_rates
+from tissue.agrn.decay import MAX_DECAY, STEP, decay_rates
 from tissue.agrn.findings import Finding
 from tissue.agrn.lineage import Lineage
 from tissue.agrn.regulator import AGRN
 from tissue.agrn.script import Action
 
 TOLERANCE = 0.02
-_MIN_DECAY = 1e-3
-_MAX_FRAMES = 1500  # of a trial run
+_MAX_LOG = 7.0  # of a factor on a rate
+_N_STEPS = 6
+_FRAMES = (500, 5000)  # of coarse and of fine trial runs
+_HOPELESS = 0.05  # half the sum of squares of a coarse fit that is not worth refining
 _MAX_GROUPS = 16  # of shared genes that get a rate of their own
-_MARGIN = 0.004  # by which a fitted stage should pass the threshold
+_MARGIN = 0.002  # by which a fitted stage should pass the threshold
 _ROUNDS = 2  # the first round of a cycle starts from rest, and so is not typical
 
 
@@ -73,8 +77,8 @@ def phase_lengths(agrn: AGRN, *, duration: float | None = None) -> PhaseLengths:
 def fit_decay(agrn: AGRN, lengths: Mapping[str, float] | pd.Series) -> DecayFit:
     """Decay rates under which `phase_lengths` are within 2% of `lengths`.
 
-    The rates of the markers on the cell's path are fitted by least squares, and those of shared
-    genes as far as that is needed. The lengths of stages that are not named may change.
+    The rates of the markers and pulses around these stages are fitted by least squares, and those
+    of shared genes as far as that is needed. The lengths of stages that are not named may change.
 
     Raises
     ------
@@ -93,7 +97,7 @@ def fit_decay(agrn: AGRN, lengths: Mapping[str, float] | pd.Series) -> DecayFit:
             columns = {"before": before, "wanted": wanted, "achieved": achieved, "error": error}
             return DecayFit(pd.DataFrame(columns, achieved.index), fitted)
         nearest = min(nearest, (worst, achieved), key=lambda pair: pair[0])
-    raise ValueError(_failure(agrn, wanted, before, nearest[1]))
+    raise ValueError(_failure(agrn, problem.visits, wanted, before, nearest[1]))
 
 
 def _wanted(agrn: AGRN, lengths: Any) -> pd.Series:
@@ -119,7 +123,7 @@ def _wanted(agrn: AGRN, lengths: Any) -> pd.Series:
     return pd.Series(dict(lengths.items()), dtype=float)
 
 
-def _failure(agrn: AGRN, wanted: pd.Series, before: pd.Series, achieved: pd.Series) -> str:
+def _failure(agrn: AGRN, visits: list[str], wanted: pd.Series, before: pd.Series, achieved: pd.Series) -> str:
     start = f"found no decay rates that give these lengths within {TOLERANCE:.0%}: at best, "
     for stage in dict.fromkeys([*wanted.index, *before.index]):
         if stage not in achieved or (stage in wanted and np.isnan(achieved[stage])):
@@ -129,7 +133,7 @@ def _failure(agrn: AGRN, wanted: pd.Series, before: pd.Series, achieved: pd.Seri
             )
     stage = (achieved[wanted.index] / wanted - 1).abs().idxmax()
     reason = "Try lengths that are less unequal, or nearer to the present ones"
-    if agrn.lineage.default(stage) not in achieved:
+    if agrn.lineage.default(stage) != visits[_typical(visits)[stage] + 1]:
         reason = "A trigger ends this stage, so change the trigger's time"
     return f"{start}{stage!r} lasts {achieved[stage]:g} and not {wanted[stage]:g}. {reason}"
 
@@ -156,18 +160,11 @@ def _typical(visits: Sequence[Any]) -> dict[Any, int]:
     return {stage: own[:_ROUNDS][-1] for stage, own in places.items()}
 
 
-class _Trial(NamedTuple):
-    """By stage of the path; NaN where the cell does not get so far."""
-
-    lengths: np.ndarray
-    shortfalls: np.ndarray
-
-
 class _Problem:
-    """Log rates, of the markers on the path and of groups of shared genes, against lengths."""
+    """Each unknown is the log of a factor on the rates of a marker, a pulse or some shared genes."""
 
     def __init__(self, agrn: AGRN, wanted: pd.Series, before: pd.Series) -> None:
-        self._agrn, lineage = agrn, agrn.lineage
+        self._agrn, self._rates, lineage = agrn, agrn.decay.to_numpy(), agrn.lineage
         _, leads = _trace(agrn, _duration(agrn), 5, [])
         visits = [lineage.stages[k] for k in leads[ensembles.changes(leads)]]
         for stage in wanted.index.difference(visits[:-1]):
@@ -176,103 +173,116 @@ class _Problem:
                 f"the cell {reason} {stage!r}, so that has no length; its path is "
                 f"{' → '.join(dict.fromkeys(visits))}, which triggers or toward() can change"
             )
-        self._visits, self._stages = visits, list(dict.fromkeys(visits))
+        self.visits, self._measured = visits, _typical(visits)
+        places = [self._measured[stage] for stage in wanted.index]
+        ahead = visits[: max(places) + 3]
+        self._stages = list(dict.fromkeys(ahead))
         self._places = np.array([lineage.places[stage] for stage in self._stages])
-        self._wanted = wanted.reindex(self._stages).to_numpy()
-        self._before = before.reindex(self._stages).to_numpy()
+        self._wanted, self._before = (x.reindex(self._stages).to_numpy() for x in (wanted, before))
         self._needed = np.isin(self._stages, [*wanted.index, *before.index, visits[-1]])
-        self._rates = agrn.decay.to_numpy()
 
-        expected = np.fmax(np.where(np.isnan(self._wanted), 2 * self._before, self._wanted), 0)
-        expected[expected == 0] = ensembles.dwell(agrn)
-        measured = _typical(visits)
-        last = max(measured[stage] for stage in wanted.index)
-        ahead = visits[: max(last + 3, len(self._stages))]
-        self._duration = 1.3 * sum(expected[self._stages.index(stage)] for stage in ahead)
-        step = STEP / agrn.parameters["speed"]
-        coarse = min(self._duration / _MAX_FRAMES * 4, wanted.min() / 8)
-        self._stride = max(1, int(max(coarse, self._duration / _MAX_FRAMES) / step))
+        near = [stage for k in places for stage in visits[max(k - 2, 0) : k + 2]]
+        ways = {way for k in places for way in pairwise(visits[max(k - 1, 0) : k + 2])}
+        pulses = [pulse for row, pulse in agrn.wiring.pulses.items() if row[:2] in ways]
+        self._own = np.unique([*(lineage.places[stage] for stage in near), *pulses])
+        # A pulse that the user left alone adapts to the markers, unless it is named.
+        n_entries = sum(agrn.wiring.on.shape)
+        adapted = decay_rates(agrn.wiring, agrn.decay.iloc[:n_entries]) == self._rates
+        self._named = (np.arange(len(adapted)) < n_entries) | ~adapted
+        self._named[self._own] = True
+
+        longest = np.fmax(self._wanted, self._before)
+        spans = np.where(np.isnan(self._wanted), 2 * longest, longest)
+        spans = np.nan_to_num(spans, nan=max(ensembles.dwell(agrn), wanted.max()))
+        self._duration = 1.3 * sum(spans[self._stages.index(stage)] for stage in ahead)
+        n_steps = self._duration * agrn.parameters["speed"] / STEP
+        self._coarse, self._fine = (math.ceil(n_steps / n_frames) for n_frames in _FRAMES)
 
     def solutions(self) -> Iterator[AGRN]:
-        """Fits with more and more freedom, from a good guess and then from others."""
+        """Fits with more and more freedom: at one leap from a guess, and then by small steps."""
+        present = np.where(np.isnan(self._before), self._wanted, self._before)
+        for shares in ([1.0], np.linspace(0, 1, _N_STEPS + 1)[1:]):
+            for scales in self._freedoms():
+                x = self._guess(scales) * (len(shares) == 1)
+                for share in shares:
+                    goal = present * (self._wanted / present) ** share
+                    x, cost = self._fit(x, scales, goal, self._coarse, 1e-2)
+                yield self._candidate(x, scales)
+                if cost < _HOPELESS:
+                    x, _ = self._fit(x, scales, self._wanted, self._fine, 1e-3)
+                    yield self._candidate(x, scales)
+
+    def _freedoms(self) -> Iterator[np.ndarray]:
+        """Entries × unknowns: shared genes as they are, scaled together, and scaled in groups."""
+        wiring, size = self._agrn.wiring, len(self._rates)
+        own, on = np.arange(size)[:, None] == self._own, wiring.on[self._places].T > 0
+        yield own.astype(float)
+        if not on.any():
+            return
+        patterns, groups = np.unique(on, axis=0, return_inverse=True)
+        if len(patterns) <= _MAX_GROUPS:
+            genes = np.eye(len(patterns))[groups.ravel()][:, patterns.any(axis=1)]
+        else:  # a gene takes a mean over the stages that it is on in, and that it is last on in
+            near = np.isin(self._places, self._own)
+            parts = on[:, near], (on & ~np.roll(on, -1, axis=1))[:, near]
+            genes = np.hstack([x / np.maximum(x.sum(axis=1, keepdims=True), 1) for x in parts])
+        rows = wiring.n_stages, size - sum(wiring.on.shape)
+        for each in on.any(axis=1, keepdims=True).astype(float), genes:
+            yield np.hstack([own, np.pad(each, (rows, (0, 0)))])
+
+    def _guess(self, scales: np.ndarray) -> np.ndarray:
+        """A stage lasts until the marker of the one before it has faded."""
+        logs, places = np.zeros(len(scales)), self._agrn.lineage.places
+        for stage, ratio in zip(self._stages, self._before / self._wanted, strict=True):
+            if np.isfinite(ratio):
+                earlier = self.visits[max(self._measured[stage] - 1, 0)]
+                logs[places[earlier]] = 0.85 * math.log(ratio)  # its level changes as well
+        own = logs[self._own]
+        return np.r_[own, np.full(scales.shape[1] - len(own), own.mean())]
+
+    def _candidate(self, x: np.ndarray, scales: np.ndarray) -> AGRN:
+        rates = np.minimum(self._rates * np.exp(scales @ x), MAX_DECAY)
+        return self._agrn.replace(decay=pd.Series(rates, self._agrn.variables)[self._named])
+
+    def _fit(
+        self, start: np.ndarray, scales: np.ndarray, goal: np.ndarray, stride: int, patience: float
+    ) -> tuple[np.ndarray, float]:
         from scipy.optimize import least_squares
 
-        bounds = math.log(_MIN_DECAY), math.log(MAX_DECAY / 2)
-        for genes, boldness in self._attempts():
-            shape = genes.shape[1]
-            guess = np.r_[boldness * self._guess(), np.zeros(shape)]
-            guess[len(self._stages) :] = guess[: len(self._stages)].mean()
-            base = np.log(np.r_[np.maximum(self._rates[self._places], _MIN_DECAY), [DECAY] * shape])
-            # SciPy sizes its first step and its differences by x, so x is kept near 1.
-            low, high = (np.subtract(bound, base) for bound in bounds)
-            start = np.clip(guess, low + 1e-6, high - 1e-6)
-            found = least_squares(
-                self._residuals,
-                start,
-                self._slopes,
-                bounds=(low, high),
-                args=(genes,),
-                max_nfev=25,
-                ftol=1e-2,
-                xtol=1e-3,
-                gtol=1e-5,
-            )
-            yield self._candidate(found.x, genes)
+        @lru_cache(1)
+        def residuals(*x: float) -> np.ndarray:
+            lengths, shortfalls = self._trial(self._candidate(np.array(x), scales), stride)
+            misses = np.log(np.maximum(lengths, 1e-3) / goal)[np.isfinite(goal)]
+            # The last part keeps rates that do not matter where they were.
+            parts = np.r_[misses, 10 * shortfalls[self._needed], 1e-3 * np.array(x)]
+            return np.nan_to_num(parts, nan=3.0)
 
-    def _attempts(self) -> Iterator[tuple[np.ndarray, float]]:
-        """Shared genes × the unknowns that scale their rates; and how far to trust the guess."""
-        on = self._agrn.wiring.on[self._places].T
-        yield np.zeros((len(on), 0)), 1.0
-        if on.any():
-            patterns, groups = np.unique(on, axis=0, return_inverse=True)
-            if len(patterns) <= _MAX_GROUPS:
-                genes = np.eye(len(patterns))[groups.ravel()][:, patterns.any(axis=1)]
-            else:  # a gene then takes the mean over the stages that it is on in
-                genes = on / np.maximum(on.sum(axis=1, keepdims=True), 1)
-            yield on.any(axis=1, keepdims=True).astype(float), 1.0
-            yield genes, 1.0
-            yield genes, 0.0
-        else:
-            yield np.zeros((len(on), 0)), 0.0
+        def slopes(x: np.ndarray) -> np.ndarray:
+            """SciPy's own differences are too narrow to see past the steps in time."""
+            here = residuals(*x)
+            return np.transpose([residuals(*y) - here for y in x + 0.01 * np.eye(len(x))]) / 0.01
 
-    def _guess(self) -> np.ndarray:
-        """A stage lasts until the marker of the one before it has faded."""
-        guess = np.zeros(len(self._stages))
-        ratios = np.nan_to_num(np.log(self._before / self._wanted))
-        for stage, place in _typical(self._visits).items():
-            guess[self._stages.index(self._visits[max(place - 1, 0)])] = (
-                0.85 * ratios[self._stages.index(stage)]
-            )
-        return guess
+        def good_enough(x: np.ndarray) -> np.ndarray:
+            values = residuals(*x)
+            return values * (np.abs(values[: -len(x)]).max() > TOLERANCE / 20)
 
-    def _candidate(self, x: np.ndarray, genes: np.ndarray) -> AGRN:
-        wiring, rates = self._agrn.wiring, self._rates.copy()
-        n_entries = wiring.n_stages + wiring.n_genes
-        rates[self._places] *= np.exp(x[: len(self._places)])
-        rates[wiring.n_stages : n_entries] *= np.exp(genes @ x[len(self._places) :])
-        named = dict(zip(wiring.entries, np.minimum(rates, MAX_DECAY), strict=True))
-        # Pulses that the user left alone are not named, so that they adapt to the markers.
-        own = dict(zip(wiring.entries[:n_entries], self._rates, strict=False))
-        for entry in np.flatnonzero(decay_rates(wiring, own) == self._rates):
-            if entry >= n_entries:
-                del named[wiring.entries[entry]]
-        return self._agrn.replace(decay=named)
+        found = least_squares(
+            good_enough,
+            np.clip(start, -_MAX_LOG, _MAX_LOG),
+            slopes,
+            bounds=(-_MAX_LOG, _MAX_LOG),
+            max_nfev=25,
+            ftol=patience,
+            xtol=patience / 10,
+        )
+        return found.x, found.cost
 
-    def _residuals(self, x: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        lengths, shortfalls = self._trial(self._candidate(x, genes))
-        misses = np.log(np.maximum(lengths, 1e-3) / self._wanted)[np.isfinite(self._wanted)]
-        penalties = 10 * shortfalls[self._needed]
-        return np.nan_to_num(np.r_[misses, penalties, 1e-3 * x], nan=3.0)
+    def _trial(self, agrn: AGRN, stride: int) -> tuple[np.ndarray, np.ndarray]:
+        """By stage, its length and how far its r falls short; NaN if the cell does not get there.
 
-    def _slopes(self, x: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        """Differences that are wide enough to see past the steps in time."""
-        here, width = self._residuals(x, genes), 0.02
-        moved = [self._residuals(x + width * unit, genes) for unit in np.eye(len(x))]
-        return (np.array(moved) - here).T / width
-
-    def _trial(self, agrn: AGRN) -> _Trial:
-        """Like `phase_lengths`, but continuous in the rates, also where r falls short."""
-        table, leads = _trace(agrn, self._duration, self._stride, self._stages)
+        Unlike `phase_lengths`, both are continuous in the rates.
+        """
+        table, leads = _trace(agrn, self._duration, stride, self._stages)
         times, r = table.index.to_numpy(), np.nan_to_num(table.to_numpy())
         starts = [x for x in ensembles.changes(leads) if leads[x] in self._places]
         visits = [self._places.tolist().index(leads[x]) for x in starts]
@@ -293,4 +303,4 @@ class _Problem:
             peak += first
         for stage, place in _typical(visits).items():
             lengths[stage] = entries[place + 1] - entries[place]
-        return _Trial(lengths, shortfalls)
+        return lengths, shortfalls

@@ -83,13 +83,15 @@ def alternative_trajectories(
     Parameters
     ----------
     stages, triggers
-        By default all, up to the 40 nearest to the start. A trigger with a pulse for each of its
+        By default all, up to the 30 nearest to the start. A trigger with a pulse for each of its
         sources is named ``"trigger@source"``.
     strength
-        The level of the pulse. The paper's is 5, which ties with a stage at its full level.
+        The level of the pulse. The paper's is 5, which ties with a stage that is about to move on,
+        so that the order of the stages decides.
     """
     ensembles.require_uniform(agrn)
-    lineage, wiring = agrn.lineage, agrn.wiring
+    lineage, agrn = agrn.lineage, _markers_only(agrn)
+    wiring = agrn.wiring
     strength = checks.number("strength", strength, above=0)
     order = _outward(lineage, [agrn.start])
     rows = [row for stage in order for row in lineage.exits[stage] if row.trigger]
@@ -141,7 +143,7 @@ def attractor_pools(
     pulses: int = 2,
     genes: int = 2,
     window: float | None = None,
-    strength: float = FULL,
+    strength: float = 2 * FULL,
 ) -> AttractorPools:
     """How many cells end in each stage, after mistimed triggers and perturbed genes.
 
@@ -201,7 +203,7 @@ def misexpression(
     Parameters
     ----------
     times, stages
-        Each pair is tried in a cell of its own. By default all stages, up to the 40 nearest to
+        Each pair is tried in a cell of its own. By default all stages, up to the 30 nearest to
         the path.
     amount
         The share of the full level, 5, that is added to the stage's marker and shared genes.
@@ -261,6 +263,16 @@ def _settling(agrn: AGRN) -> float:
     """Long enough for a pulse to fade and for the longest run of default transitions."""
     longest = max(len(_by_itself(agrn.lineage, stage)) for stage in agrn.lineage.stages)
     return (longest + 1) * ensembles.dwell(agrn)
+
+
+def _markers_only(agrn: AGRN) -> AGRN:
+    """Without the shared genes, where they cannot act on markers, since they cost the most."""
+    if agrn.script or len(agrn._edits.cell):
+        return agrn
+    old = agrn.lineage
+    lineage = Lineage(old.stages, old.transitions, triggers=old.triggers, as_published=old.as_published)
+    decay = agrn.decay.drop(list(old.genes)).to_numpy()
+    return AGRN(lineage, start=agrn.start, decay=decay, **agrn.parameters)
 
 
 def _untriggered(agrn: AGRN, matrix: int | None = None) -> AGRN:

@@ -20,7 +20,7 @@ from tissue.agrn.correlations import REACHED, cell_levels, lineage_of, pearson
 from tissue.agrn.drawing import FAINT, INK, POINTS
 from tissue.agrn.ensembles import stage_vectors
 from tissue.agrn.entries import nonzero_entries
-from tissue.agrn.gates import FULL
+from tissue.agrn.decay import DECAY
 from tissue.agrn.regulator import AGRN
 from tissue.render import text
 from tissue.render.page import Page
@@ -125,8 +125,8 @@ def pca_trajectories(
 ) -> Figure:
     """Draw cells' paths in the first two principal components of the stage vectors.
 
-    Markers and shared genes are projected as shares of the full level, 5, and a path has the
-    colour of the cell's fate at each time.
+    Markers and shared genes are projected as shares, up to 1, of their full level of 1 / decay.
+    A path has the colour of the cell's fate at each time.
 
     Parameters
     ----------
@@ -146,10 +146,7 @@ def pca_trajectories(
     mean = vectors.mean(axis=0)
     components, shares = _principal_components(vectors - mean)
     points, entries = (vectors - mean) @ components, [*lineage.stages, *lineage.genes]
-    tracks = [cell_levels(recording, entries, lattice.nodes[cell]) / FULL for cell in cells]
-    if any(np.isnan(track).any() for track in tracks):
-        raise ValueError("some of these cells have another regulator; choose others with nodes=")
-    tracks = [(track - mean) @ components for track in tracks]
+    tracks = [(_shares_of_full(recording, entries, cell) - mean) @ components for cell in cells]
 
     size, colors = np.array([6.4, 4.8]), drawing.stage_colors(recording.fate_names[1:])
     axes, passed = drawing.open_axes(page.start(*(size + 0.7))), set()
@@ -159,7 +156,7 @@ def pca_trajectories(
         steps, tints = np.stack([track[:-1], track[1:]], axis=1), [colors[x] for x in fates[1:]]
         axes.add_collection(LineCollection(list(steps), colors=tints, lw=2, capstyle="round"))
     on_path = np.isin(lineage.stages, list(passed))
-    few = len(points) <= MAX_POINTS_NAMED
+    few = len(points) <= MAX_POINTS_NAMED // 2
     axes.scatter(*points[~on_path].T, s=35 if few else 7, color="#C4C4C4", linewidth=0)
     fills = [colors[stage] for stage in np.array(lineage.stages)[on_path]]
     axes.scatter(*points[on_path].T, s=70, c=fills, edgecolors=INK, linewidth=0.7, zorder=3)
@@ -171,6 +168,16 @@ def pca_trajectories(
     for stage in named[:MAX_POINTS_NAMED]:
         drawing.free_label(axes, lineage.stages[stage], points[stage], taken, inches)
     return page.finish()
+
+
+def _shares_of_full(recording: Recording, entries: list[str], cell: int) -> np.ndarray:
+    """Time × entries. With unequal decay, plain levels would miss the stages' points."""
+    own = next(x for x in recording.metadata["regulators"] if cell in x.get("cells", [cell]))
+    node = recording.lattice.nodes[cell]
+    if "transitions" not in own or list(own["variables"][: len(entries)]) != entries:
+        raise ValueError(f"cell {node!r} has another lineage; choose cells of one with nodes=")
+    rates = np.asarray(own["decay"])[: len(entries)]
+    return np.minimum(cell_levels(recording, entries, node) * np.where(rates, rates, DECAY), 1)
 
 
 def _principal_components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -198,8 +205,8 @@ def matrix_picture(
 ) -> Figure:
     """Draw a regulatory matrix, without the columns of shared genes that regulate nothing.
 
-    Up to 70 rows or columns have their names. Over 1,000 are thinned to the strongest
-    activation, or else repression, of each stretch; a block too thin to see is drawn wider.
+    Up to 70 rows or columns have their names. Over 1,000 are thinned: shared genes at even steps,
+    and others to the strongest activation, or else repression. A thin block is drawn wider.
     """
     page, matrix = Page(path, figure, title, overwrite), nonzero_entries(agrn, number)
     wiring, names = agrn.wiring, np.array(agrn.variables)
@@ -245,8 +252,10 @@ def _arranged(
     blocks = zip(firsts, counts, sizes, strict=True)
     starts = np.concatenate([first + np.arange(size) * n // size for first, n, size in blocks])
     high, low = (x.reduceat(values, starts, axis) for x in (np.maximum, np.minimum))
-    # Activation is the rarer sign, and would vanish in a mean.
-    values, ends = np.where(high > 0, high, low), np.cumsum(sizes)
+    # Markers and triggers are activated by single entries, which a sample would mostly miss.
+    sampled = np.expand_dims(kinds[starts] == 1, 1 - axis)
+    values = np.where(sampled, values.take(starts, axis), np.where(high > 0, high, low))
+    ends = np.cumsum(sizes)
     kind_names = np.array(["markers", "shared genes", "triggers"])[present]
     words = [f"{count:,} {kind}" for count, kind in zip(counts, kind_names, strict=True)]
     return values, ends - sizes / 2 - 0.5, words, ends[:-1]
