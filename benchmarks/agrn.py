@@ -1,20 +1,17 @@
 """The associative network beside its dense N × N step, in NumPy with BLAS and in jitted JAX.
 
-    python benchmarks/agrn.py [--repeats 5] [--model FigAnswear.a.txt]
+    python benchmarks/agrn.py [--repeats 5]
 
 All use float64 and dt = 0.1, on all cores. The peers update all entries at once, which is what
-lets them use a matrix product. Compiling and set-up are left out, except for the model file.
+lets them use a matrix product. Compiling and set-up are left out.
 """
 
 import argparse
-import tempfile
 import time
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from resources import measure
 
 import tissue as ts
 from tissue.scenario import load
@@ -115,30 +112,10 @@ def robustness(repeats):
     report("10,000 perturbed matrices, 1,500 steps", ours, NumPy=100 * best(dense, repeats))
 
 
-def model_file(given):
-    with tempfile.TemporaryDirectory() as folder:
-        path = given or Path(folder, "large.txt")
-        if not given:  # as large as the authors' largest
-            rows = np.random.default_rng(0).integers(0, 2, (16_853, 3))
-            lines = [
-                "% data",
-                "gene A B C",
-                *(f"g{k} {a} {b} {c}" for k, (a, b, c) in enumerate(rows)),
-            ]
-            lines += ["% topology", "from to", "A B C1", "A C C2", "% settings", "Set A"]
-            lines += ["Runtime 100", "Trigger 1", "Runtime 100", "Trigger 2", "Runtime 100"]
-            path.write_text("\n".join(lines))
-        print("\n| Job | Seconds | Peak MB | |\n|---|---|---|---|")
-        for state in ("nothing compiled yet", "again"):
-            command = ["-m", "tissue", "run", str(path.resolve())]
-            measure(f"`tissue run {path.name}`, {state}", command, Path(folder))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--sides", type=int, nargs="+", default=[100, 316])
-    parser.add_argument("--model", type=Path, help="a model file; by default a made-up one")
     options = parser.parse_args()
     print("| Job | tissue, s | Peer | Peer, s | Ratio |\n|---|---|---|---|---|")
     for redrawn in (0.2, 1):
@@ -146,7 +123,6 @@ def main():
     for side in options.sides:
         sheet(options.repeats, side)
     robustness(options.repeats)
-    model_file(options.model)
 
 
 if __name__ == "__main__":

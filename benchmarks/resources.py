@@ -1,6 +1,6 @@
 """Start-up times, and the time and memory of a very large airway. Each is a fresh process.
 
-python benchmarks/resources.py [--side 1000] [--genes 18000]
+python benchmarks/resources.py [--side 1000] [--genes 18000] [--model FigAnswear.a.txt]
 """
 
 import argparse
@@ -45,10 +45,24 @@ def measure(name, arguments, folder):
     print(f"| {name} | {seconds:.2f} | {megabytes:.0f} | {detail} |", flush=True)
 
 
+def large_model(path):
+    """A made-up AGRN model file, as large as the largest of the paper's authors."""
+    lines = [
+        "% data",
+        "gene A B C",
+        *(f"g{k} {k % 2} {k // 2 % 2} {k // 4 % 2}" for k in range(16_853)),
+    ]
+    lines += ["% topology", "from to", "A B C1", "A C C2", "% settings", "Set A"]
+    lines += ["Runtime 100", "Trigger 1", "Runtime 100", "Trigger 2", "Runtime 100"]
+    path.write_text("\n".join(lines))
+    return path
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--side", type=int, default=1000)
     parser.add_argument("--genes", type=int, default=18_000)
+    parser.add_argument("--model", type=Path, help="an AGRN model file; by default a made-up one")
     options = parser.parse_args()
     commands = {
         "`tissue --help`": "--help",
@@ -62,6 +76,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, command in commands.items():
             measure(name, ["-m", "tissue", *command.split()], Path(folder))
+        model = (options.model or large_model(Path(folder, "large.txt"))).resolve()
+        for state in ("the first AGRN", "again"):
+            arguments = ["-m", "tissue", "run", str(model)]
+            measure(f"`tissue run {model.name}`, {state}", arguments, Path(folder))
         name = f"{options.side**2:,} cells, {options.genes:,} genes, 101 frames to disk"
         measure(name, ["-c", LARGE, str(options.side), str(options.genes)], Path(folder))
 

@@ -13,3 +13,7 @@ airway.run(every=0.25).movie(FOLDER / "airway.gif", **movie)
 for name in ("airway_chain", "decision_classes"):
     experiment = load(name)()
     experiment.figures["classes.png"](experiment.run()).savefig(FOLDER / f"{name}.png", dpi=80)
+
+vulva = load("vulva")()
+movie = {"color": vulva.color, "title": vulva.title, "size": 600, "overwrite": True}
+vulva.run(every=0.5).movie(FOLDER / "vulva.gif", **movie)

@@ -4,9 +4,11 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from reference import reference
 
+import tissue as ts
 from tissue.cli import main
-from tissue.scenario import shipped
+from tissue.scenario import load, shipped
 
 
 def airway(summary):
@@ -32,6 +34,30 @@ def collier(summary):
     assert summary["touching_own_fate"]["sender"] == 0
 
 
+def arrives(summary):
+    assert summary["final_stages"] == summary["targets"]
+
+
+toy_lineage = embryo = arrives
+
+
+def hematopoiesis(summary):
+    arrives(summary)
+    assert summary["order"][3:] == ["STR-HSC", "CMP", "MEP", "BFU-E", "CFU-E"]
+    assert "model-labelled" in summary["note"]
+
+
+def cell_cycle(summary):
+    assert (summary["dead_among_damaged"], summary["dead_among_others"]) == (1, 0)
+    stages = [stage for stage, _ in summary["visits"]]
+    assert " ".join(stages[:-1]) in "G1 S G2 M " * 5
+    assert stages[-2:] in (["G1", "apoptosis"], ["G2", "apoptosis"])
+
+
+def vulva(summary):
+    assert " ".join(summary["pattern"].values()) == "3° 3° 2° 1° 2° 3°"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
 def test_scenario_keeps_its_promise(name, tmp_path):
@@ -39,4 +65,48 @@ def test_scenario_keeps_its_promise(name, tmp_path):
     assert result.exit_code == 0, result.output
     written = {path.name for path in tmp_path.iterdir()}
     assert {"summary.json", "recording.zarr", "movie.mp4", "snapshots.png"} <= written
-    globals()[name](json.loads((tmp_path / "summary.json").read_text()))
+    globals()[name](json.loads((tmp_path / "summary.json").read_bytes()))
+
+
+def summary_of(name, **parameters):
+    experiment = load(name)(**parameters)
+    return experiment.summary(experiment.run())
+
+
+@pytest.mark.parametrize(
+    ("parameters", "pattern"),
+    [
+        ({"anchor": "ablated"}, "333333"),
+        ({"anchor": "P5.p"}, "321233"),
+        ({"notch": "lost"}, "331113"),
+    ],
+)
+def test_the_vulva_depends_on_both_signals(parameters, pattern):
+    assert "".join(x[0] for x in summary_of("vulva", **parameters)["pattern"].values()) == pattern
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("toy_lineage", {"model": "FigS4.d"}),
+        ("hematopoiesis", {"model": "Fig1.b2_with_matrix_splitting"}),
+        ("cell_cycle", {"model": "Fig2.a"}),
+        ("embryo", {"model": "FigS4.b"}),
+        ("vulva", {"primary": "FigS4.d", "secondary": "FigS4.b"}),
+    ],
+)
+def test_the_authors_files_can_stand_in(name, files):
+    paths = {key: reference(f"agrn/inputs/{stem}.txt") for key, stem in files.items()}
+    globals()[name]({"note": "model-labelled"} | summary_of(name, **paths))
+
+
+@pytest.mark.parametrize("dt", [0.1, 0.05, 0.01])
+@pytest.mark.parametrize("name", ["toy_lineage", "hematopoiesis", "cell_cycle", "vulva"])
+def test_every_leaf_of_a_shipped_lineage_is_reached(name, dt):
+    agrn = ts.AGRN(load(name)().tissue.cells[0].regulator.lineage)
+    leaves = agrn.lineage.leaves
+    for after in (0, 15):
+        cells = [agrn.toward(leaf, after=after) for leaf in leaves]
+        row = ts.Tissue(ts.lattice.chain(len(cells)), cells, dt=dt)
+        row.run(200)
+        assert tuple(row.fates) == leaves

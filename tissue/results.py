@@ -22,7 +22,8 @@ FORMAT_VERSION = 1
 SUMMARY, RECORDING = "summary.json", "recording.zarr"
 STILLS = ("snapshots.png", "kymograph.png", "traces.png")
 MOVIE = "movie.mp4"
-_MAX_MOVIE_FRAMES = 500
+_MAX_MOVIE_FRAMES = 400
+_ONE_CELL_PIXELS = 480
 
 
 def unused(path: Path) -> Path:
@@ -113,6 +114,8 @@ def draw(
         color = "fate" if fated else recording.variables[:3]
     times = np.unique(recording.times[np.linspace(0, len(recording) - 1, 5).round().astype(int)])
     stride = max(1, math.ceil((len(recording) - 1) / _MAX_MOVIE_FRAMES))
+    if len(recording.lattice) == 1 and movie_options.get("size") is None:
+        movie_options["size"] = _ONE_CELL_PIXELS
     snapshots, kymograph, traces = STILLS
     pictures = {
         movie: partial(recording.movie, color=color, stride=stride, **movie_options),

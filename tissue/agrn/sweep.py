@@ -21,10 +21,11 @@ from tissue.agrn.tiles import (
 )
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, ByteTable, IntRow, IntTable, Row, Scratch, Table
+from tissue.engine.loops import for_each
 from tissue.engine.vectormath import tanh
 
 _DT, _STEEPNESS, _OFFSET, _CHANGE, _INPUT, N_LANE_ROWS = range(6)
-_SATURATED = -20.0  # below this, tanh is exactly -1
+_SATURATED = 20.0  # from here on, tanh is exactly 1
 _NEGLIGIBLE = 1e-13  # as a driver: rounding errors, and stages that are long past
 _UNDERFLOW = 1e-300  # as a level: subnormal numbers are very slow
 
@@ -43,12 +44,6 @@ class _Network(NamedTuple):
     edits: IntTable
     amounts: Row
     last_edit: int
-
-
-@inline
-def _relaxed(level: float, total: float, decay: float, dt: float, omega: float, xi: float) -> float:
-    level += dt * (0.5 * (1.0 + tanh(omega * (total + xi))) - decay * level)
-    return 0.0 if abs(level) < _UNDERFLOW else level
 
 
 @per_width
@@ -91,27 +86,55 @@ def sweep(width: int) -> Any:
                 spread(tile, net, column, drivers, lane)
 
     @inline
+    def push(i: int, inputs: Row, row: int, lane: Row) -> float:
+        return lane[slot(_STEEPNESS, i)] * (inputs[slot(row, i)] + lane[slot(_OFFSET, i)])
+
+    @inline
+    def relax(i: int, tile: Tile, p: Row, row: int, rate: float, decay: float, lane: Row) -> None:
+        level = p[at(tile, row, i)]
+        level += lane[slot(_DT, i)] * (rate - decay * level)
+        p[at(tile, row, i)] = 0.0 if abs(level) < _UNDERFLOW else level
+
+    @inline
+    def relax_graded(
+        i: int, tile: Tile, p: Row, row: int, decay: float, inputs: Row, source: int, lane: Row
+    ) -> int:
+        relax(i, tile, p, row, 0.5 * (1.0 + tanh(push(i, inputs, source, lane))), decay, lane)
+        return 0
+
+    @inline
+    def move(
+        tile: Tile, p: Row, row: int, decay: float, inputs: Row, source: int, lane: Row
+    ) -> None:
+        """Step one entry, whose input is row `source` of `inputs`."""
+        if width == 1:
+            relax_graded(0, tile, p, row, decay, inputs, source, lane)
+            return
+        graded = False
+        for i in range(tile.size):
+            graded |= not abs(push(i, inputs, source, lane)) >= _SATURATED
+        if graded:
+            for_each(tile.size, relax_graded, (tile, p, row, decay, inputs, source, lane))
+        else:
+            for i in range(tile.size):
+                rate = 1.0 if push(i, inputs, source, lane) > 0 else 0.0
+                relax(i, tile, p, row, rate, decay, lane)
+
+    @inline
     def move_markers(tile: Tile, net: _Network, p: Row, edit: int, drivers: Row, lane: Row) -> int:
         for stage in range(net.n_stages):
             for i in range(lanes(tile)):
                 lane[slot(_INPUT, i)] = 2 * drivers[slot(stage, i)] - drivers[slot(net.n_stages, i)]
             edit, awake = add_edits(tile, net, p, edit, stage, lane, _INPUT), False
             for i in range(lanes(tile)):
-                push = lane[slot(_STEEPNESS, i)] * (lane[slot(_INPUT, i)] + lane[slot(_OFFSET, i)])
-                awake |= (not push < _SATURATED) | (p[at(tile, stage, i)] != 0.0)
+                old = lane[slot(_CHANGE, i)] = p[at(tile, stage, i)]
+                awake |= (old != 0.0) | (not push(i, lane, _INPUT, lane) <= -_SATURATED)
             if awake:
-                decay = net.decay[stage]
+                move(tile, p, stage, net.decay[stage], lane, _INPUT, lane)
                 for i in range(lanes(tile)):
-                    old = p[at(tile, stage, i)]
-                    new = p[at(tile, stage, i)] = moved(old, lane[slot(_INPUT, i)], decay, lane, i)
-                    lane[slot(_CHANGE, i)] = new - old
+                    lane[slot(_CHANGE, i)] = p[at(tile, stage, i)] - lane[slot(_CHANGE, i)]
                 spread(tile, net, stage, drivers, lane)
         return edit
-
-    @inline
-    def moved(level: float, total: float, decay: float, lane: Row, i: int) -> float:
-        dt, omega, xi = lane[slot(_DT, i)], lane[slot(_STEEPNESS, i)], lane[slot(_OFFSET, i)]
-        return _relaxed(level, total, decay, dt, omega, xi)
 
     @inline
     def read_out(tile: Tile, net: _Network, drivers: Row, inputs: Row, lane: Row) -> None:
@@ -139,10 +162,7 @@ def sweep(width: int) -> Any:
             edit = add_edits(tile, net, p, edit, first, inputs, first - net.n_stages)
             stop = int(net.edits[edit, 0]) if edit < net.last_edit else n_entries
             for row in range(first, stop):
-                decay = net.decay[np.uint64(row)]
-                for i in range(lanes(tile)):
-                    total = inputs[slot(row - net.n_stages, i)]
-                    p[at(tile, row, i)] = moved(p[at(tile, row, i)], total, decay, lane, i)
+                move(tile, p, row, net.decay[np.uint64(row)], inputs, row - net.n_stages, lane)
             first = stop
 
     def kernel(
@@ -176,8 +196,8 @@ def sweep(width: int) -> Any:
                     own = p[at(tile, hidden + MATRIX, i)] == matrix
                     own &= p[at(tile, hidden + DECAYS, i)] == rates
                     dt, omega = block.dt / n_parts, p[at(tile, hidden + OMEGA, i)]
-                    lane[slot(_DT, i)] = dt * parameters[P_SPEED, cell] if own else 0.0
-                    lane[slot(_STEEPNESS, i)] = omega if omega else parameters[P_OMEGA, cell]
+                    lane[slot(_DT, i)] = dt * parameters[P_SPEED, cell] * own
+                    lane[slot(_STEEPNESS, i)] = omega + parameters[P_OMEGA, cell] * (omega == 0)
                     lane[slot(_OFFSET, i)] = parameters[P_XI, cell]
                     chosen |= own
                 if chosen:
