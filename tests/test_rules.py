@@ -73,6 +73,11 @@ def test_whole_numbers_and_numpys_choices_mean_what_they_do_in_python():
     assert_runs_as_python_does(choosy)
 
 
+def test_a_negative_power_of_zero_is_infinite_as_in_numpy():
+    switch = ts.rule(genes=["a"])(lambda x, s, p: 1 / (1 + x.a**-2))
+    assert_allclose(rates_of(switch, np.array([[0.0], [2.0]])), [[0], [0.8]])
+
+
 def test_rates_come_back_as_a_tuple_list_array_or_dict_from_any_branch():
     @ts.rule(genes=["a", "b"])
     def branching(x, s, p):

@@ -239,9 +239,11 @@ def _replace_power(code: Any, block: Any, statement: Any) -> None:
     if not (isinstance(constant, int) or (isinstance(constant, float) and constant == 2)):
         function = before(ir.Global("power", _power, place))
         statement.value = ir.Expr.call(function, (value.lhs, value.rhs), (), place)
-    elif constant < 0:
-        one = before(ir.Const(1.0, place))
-        value.lhs = before(ir.Expr.binop(operator.mul, value.lhs, one, place))
+    elif constant < 0:  # numba's own reciprocal raises at 0, and so does not vectorise
+        one, positive = before(ir.Const(1.0, place)), before(ir.Const(-constant, place))
+        base = before(ir.Expr.binop(operator.mul, value.lhs, one, place))
+        raised = before(ir.Expr.binop(operator.pow, base, positive, place))
+        statement.value = ir.Expr.binop(operator.truediv, one, raised, place)
 
 
 def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:
