@@ -102,6 +102,28 @@ def test_an_error_in_a_function_of_time_comes_through_and_the_run_can_carry_on(m
     assert_array_equal(after(tissue, 2 - tissue.time), after(noisy(method, dose), 2))
 
 
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, LookupError])
+def test_a_stop_just_after_a_time_between_steps_does_not_turn_the_clock_back(kind):
+    pending = []
+
+    def dose(t):
+        if pending and pending.pop():
+            if kind is LookupError:
+                raise LookupError
+            signal.raise_signal(signal.SIGINT)
+        return 1.0
+
+    shared = ts.NeighborSum(dose)  # so it is called as soon as the side step is taken back
+    tissue, whole = (listening(chain(2), shared, listener(noise=1), dt=1) for _ in range(2))
+    stood = after(tissue, 0.5)
+    pending.append(True)
+    with pytest.raises(kind):
+        tissue.run(1)
+    assert tissue.time == 0.5
+    assert_array_equal(tissue.state, stood)
+    assert_array_equal(after(tissue, 1), after(whole, 1.5))
+
+
 def test_a_tissue_torn_from_its_clock_by_a_second_ctrl_c_refuses_to_go_on(monkeypatch):
     def impatient(*arguments, run=scheduler.run_fixed):
         result = run(*arguments)

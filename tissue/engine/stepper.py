@@ -162,18 +162,32 @@ class Stepper:
     def advance(self, time: float, stop: Callable[[], bool]) -> bool:
         """Go on to `time`, asking `stop` now and then. Says whether it got there."""
         step, fraction = self.place(time)
+        stood, shown, before = (
+            (self._step, self._reached),
+            self._population.time,
+            self._before_side_step,
+        )
+        if (step, fraction) <= stood:
+            self._population.time = time
+            return True
+        after = self._snapshot() if before else None
         # This stands if an exception from outside, as of a second Ctrl-C, leaves the clock behind.
         self._failure = "it was interrupted in the middle of a step"
-        arrived = (step, fraction) <= (self._step, self._reached) or self._go(step, fraction, stop)
-        if arrived:
-            self._population.time = time
-        self._failure = None
+        try:
+            if arrived := self._go(step, fraction, stop):
+                self._population.time = time
+            self._failure = None
+        finally:
+            # Stopped short of the side step that was taken back, so the clock would go backward.
+            if after and not self._failure and (self._step, self._reached) < stood:
+                self._restore(after, stood[1])
+                self._before_side_step, self._population.time = before, shown
         return arrived
 
     def _go(self, step: int, fraction: float, stop: Callable[[], bool]) -> bool:
-        if self._before_side_step:
-            self._restore(self._before_side_step)
+        if before := self._before_side_step:
             self._before_side_step = None
+            self._restore(before)
         while self._step < step:
             if stop() or not self._take(1 if self._begin else step - self._step, 1.0, stop):
                 return False
@@ -233,11 +247,11 @@ class Stepper:
         states = [group.storage.copy() for group in self._population.groups]
         return states, self._current_level()
 
-    def _restore(self, snapshot: Snapshot) -> None:
+    def _restore(self, snapshot: Snapshot, reached: float | None = None) -> None:
         for group, state in zip(self._population.groups, snapshot[0], strict=True):
             group.storage[...] = state
         self._assembly.plan.cursor[0] = 0, snapshot[1], 0, 0
-        self._reached = self._begin
+        self._reached = self._begin if reached is None else reached
         self._show_time()
         self._sweep(scheduler.PUBLISH)
 
