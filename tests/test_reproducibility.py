@@ -1,6 +1,7 @@
 """A seed fixes a run to the bit, however it is divided, observed, copied or executed."""
 
 import copy
+import json
 import pickle
 
 import networkx as nx
@@ -18,6 +19,7 @@ from models import (
     landscape,
     listener,
     random_levels,
+    run_python,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -138,3 +140,24 @@ def test_a_cells_result_does_not_depend_on_how_many_follow_it():
 
     for n_cells in (4, 33, 2049):
         assert_array_equal(first_three(n_cells), first_three(3))
+
+
+def short_runs():
+    lineage = ts.agrn.random_lineage(1, 1, 3)
+    network = ts.Bursting({("a", "b"): -5, ("b", "a"): 5}, max_frequency=5, burn_in=1)
+    others = (
+        ts.AGRN(lineage).toward(lineage.leaves[-1]),
+        network,
+        network.replace(off_rate=3),
+        network.ode(),
+    )
+    runs = [ts.Tissue(ring(3), each, seed=0).run(3).values[-1] for each in others]
+    runs += [after(motley(method, ring(5)), 0.05, 0.05) for method in METHODS]
+    return np.concatenate([np.ravel(each) for each in runs]).tolist()
+
+
+@pytest.mark.slow
+def test_compiled_and_uncompiled_runs_agree():
+    script = "import json, test_reproducibility as t; print(json.dumps(t.short_runs()))"
+    uncompiled = json.loads(run_python("-c", script, NUMBA_DISABLE_JIT="1"))
+    assert_allclose(uncompiled, short_runs(), rtol=1e-9, atol=1e-13)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from tissue.version import __version__ as __version__
 
 # Names load on first use, so that the command line answers without importing numba.
-_MODULES = ("agrn", "lattice", "patterns", "render", "scenario")
+_MODULES = ("agrn", "bursting", "lattice", "patterns", "render", "scenario")
 _HOMES = {
     "AGRN": "agrn",
+    "Bursting": "bursting",
     "Cell": "cell",
     "Constant": "signals",
     "Landscape": "landscape",
@@ -33,6 +34,7 @@ __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
     from tissue import agrn as agrn
+    from tissue import bursting as bursting
     from tissue import lattice as lattice
     from tissue import patterns as patterns
     from tissue import render as render
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from tissue.agrn import AGRN as AGRN
     from tissue.basis import read_basis as read_basis
     from tissue.basis import synthetic_basis as synthetic_basis
+    from tissue.bursting import Bursting as Bursting
     from tissue.cell import Cell as Cell
     from tissue.contact_signals import LateralInhibition as LateralInhibition
     from tissue.contact_signals import Level as Level

@@ -12,7 +12,7 @@ from tissue import checks, lattice
 from tissue.initial import set_levels
 from tissue.population import Change, Population
 from tissue.readonly import ReadOnlySeries, frozen
-from tissue.regulator import UNCOMMITTED, Regulator
+from tissue.regulator import PROTEIN, UNCOMMITTED, Regulator, protein_genes
 
 
 def require_regulator(regulator: Any) -> Regulator:
@@ -38,7 +38,8 @@ class Cell:
     2.0
     """
 
-    __slots__ = ("_index", "_placed", "_population")
+    __slots__ = ("_index", "_placed", "_placed_at", "_population")
+    _placed_at: float  # only of a cell that a user made
 
     def __init__(self, regulator: Regulator, expression: Any = None) -> None:
         self._population, self._index, self._placed = Population(lattice.chain(1)), 0, False
@@ -129,6 +130,11 @@ class Cell:
         self.state.update(levels)
 
     @property
+    def protein(self) -> Proteins:
+        """The variables ``"protein:<gene>"`` of a bursting cell, to read and write by gene name."""
+        return Proteins(self)
+
+    @property
     def parameters(self) -> CellParameters:
         """This cell's own parameters, to read and write by name."""
         return CellParameters(self)
@@ -200,7 +206,8 @@ class Levels(_CellView):
         population, index = self._cell._identity
         group, row = population.find(index)
         if name in group.regulator.rows:
-            group.state[group.regulator.rows[name], row] = checks.number(repr(name), level)
+            level = checks.number(repr(name), level, least=group.regulator.lowest_level)
+            group.state[group.regulator.rows[name], row] = level
             population.touch(Change.STATE)
         else:
             self.update({name: level})
@@ -232,6 +239,25 @@ class Levels(_CellView):
 
     def __repr__(self) -> str:
         return repr(self.to_series())
+
+
+class Proteins(_CellView):
+    __slots__ = ()
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell = cell
+
+    def _names(self) -> list[str]:
+        return protein_genes(self._cell.state)
+
+    def __getitem__(self, gene: str) -> float:
+        return self._cell.state[PROTEIN + gene]
+
+    def __setitem__(self, gene: str, level: float) -> None:
+        self._cell.state[PROTEIN + gene] = level
+
+    def __repr__(self) -> str:
+        return repr(pd.Series(dict(self), dtype=float))
 
 
 class CellParameters(_CellView):
@@ -277,6 +303,11 @@ class Cells(Mapping[Hashable, Cell]):
             population.place(cells, require_regulator(cell))
             population.births[index] = population.time
             return
+        if getattr(cell, "_placed_at", cell._population.time) != cell._population.time:
+            raise ValueError(
+                "this Cell was placed in a tissue that has run since, so it is no longer as you "
+                "made it; make a new Cell, or pass that_tissue.cells[node] for its present state"
+            )
         group, row = cell._population.find(cell._index)
         genes = list(cell.expression) if group.is_edited(cell._index) else []
         state, age = group.state[:, row].copy(), cell.age  # with any hidden rows
@@ -288,6 +319,7 @@ class Cells(Mapping[Hashable, Cell]):
         population.births[index] = population.time - age
         if not cell._placed:  # from now on, edits through it reach the tissue
             cell._population, cell._index, cell._placed = population, index, True
+            cell._placed_at = population.time
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._population.lattice.nodes)

@@ -1,6 +1,6 @@
 """All cells of a tissue, as arrays. Every read and every edit goes through here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from itertools import compress
@@ -34,6 +34,8 @@ class Population:
         The numbers that key the cells' random streams and name them in recordings.
     births
         The time at which each cell had age 0.
+    listen
+        In a tissue, gives each group's inputs × cells as they are now.
     """
 
     def __init__(self, lattice: Lattice) -> None:
@@ -46,6 +48,7 @@ class Population:
         self.time = 0.0
         self.changed = Change.MEMBERS
         self.layout: Layout
+        self.listen: Callable[[], list[np.ndarray]] | None = None
 
     @property
     def everyone(self) -> np.ndarray:
@@ -119,7 +122,8 @@ class Population:
                 keys = cells[rows] if self._ranks is None else self._ranks[cells[rows]]
                 group.rearrange(rows[np.argsort(keys)])
             self.group_of[group.cells], self.row_of[group.cells] = index, np.arange(group.size)
-        self.layout = Layout(self.lattice, [group.cells for group in self.groups], self._ranks)
+        members, weights = zip(*((x.cells, x.regulator.weight) for x in self.groups), strict=True)
+        self.layout = Layout(self.lattice, members, weights, self._ranks)
         self.changed = Change.SETTINGS
 
     @cached_property
@@ -157,14 +161,22 @@ class Population:
             8.0 * len(cells) * len(names),
             "ask for the genes you need, with expression_of(genes)",
         )
-        levels = np.full((len(cells), len(names)), np.nan)
+        levels, inputs = np.full((len(cells), len(names)), np.nan), None
+        listening = (x.regulator for x in self.groups if x.regulator.reads_inputs)
+        if self.listen and any((x.look_up(names)[1] >= 0).any() for x in listening):
+            inputs = self.listen()  # first, since it may move cells to other rows
         for group, rows, chosen in self.split(cells):
             variables, read_outs, genes = group.regulator.look_up(names)
             out = np.arange(len(cells))[chosen]
             for column in np.flatnonzero(variables >= 0):
                 levels[chosen, column] = group.state[variables[column], rows]
             if len(columns := np.flatnonzero(read_outs >= 0)):
-                values = group.regulator.read_out(group.state[:, rows], read_outs[columns])
+                state = group.state[:, rows]
+                if group.regulator.reads_inputs:
+                    none = np.zeros((len(group.regulator.inputs), group.size))
+                    heard = inputs[self.groups.index(group)] if inputs else none
+                    state = np.vstack([state, heard[:, rows]])
+                values = group.regulator.read_out(state, read_outs[columns])
                 levels[out[:, None], columns] = values.T
             columns = np.flatnonzero(genes >= 0)
             batch = max(1, 2**20 // len(columns)) if len(columns) else 0
@@ -178,15 +190,17 @@ class Population:
         """Set cells × genes or variables, in the cells that have them. All of it, or none."""
         parts = [(*each, *each[0].regulator.look_up(names)) for each in self.split(cells)]
         self.require_levels(names, [part[0] for part in parts])
-        for _, _, chosen, variables, read_outs, genes in parts:
+        for group, _, chosen, variables, read_outs, genes in parts:
             for name in compress(names, read_outs >= 0):
                 raise ValueError(f"{name!r} follows from the genes, so it cannot be set")
-            bad = ~np.isfinite(levels[chosen]) & ((variables >= 0) | (genes >= 0))
+            lowest = group.regulator.lowest_level
+            bad = ~np.isfinite(levels[chosen]) | (levels[chosen] < lowest)
+            bad &= (variables >= 0) | (genes >= 0)
             if bad.any():
                 row, column = np.argwhere(bad)[0]
                 node = self.lattice.nodes[cells[chosen][row]]
                 level = levels[chosen][row, column]
-                raise ValueError(f"{names[column]!r} of cell {node!r} must be finite, not {level}")
+                checks.number(f"{names[column]!r} of cell {node!r}", level, least=lowest)
         for group, rows, chosen, variables, _, genes in parts:
             for column in np.flatnonzero(variables >= 0):
                 group.state[variables[column], rows] = levels[chosen, column]

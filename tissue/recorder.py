@@ -38,6 +38,7 @@ class Recorder:
         self._places = {group: group.regulator.look_up(names) for group in groups}
         nowhere = np.max(list(self._places.values()), axis=(0, 1)) < 0
         self._inputs = {names[column] for column in np.flatnonzero(nowhere).tolist()}
+        self._listens = bool(self._inputs) or any(x.regulator.reads_inputs for x in groups)
         self._transcriptomes = {x: x.transcriptomes() for x in groups if x.regulator.basis}
         self._waiting: list[_State] = []
         self._batch = max(1, _BATCH_VALUES // sum(group.state.size for group in groups))
@@ -66,7 +67,7 @@ class Recorder:
 
     def capture(self) -> None:
         """Add the present state as a frame."""
-        inputs = self._stepper.inputs() if self._inputs else []
+        inputs = self._stepper.inputs() if self._listens else []
         states = [group.state for group in self._population.groups]
         if self._batch > 1:
             states, inputs = [each.copy() for each in states], [each.copy() for each in inputs]
@@ -111,7 +112,12 @@ class Recorder:
             variables, read_outs, genes = self._places[group]
             _copy(values, cells, np.flatnonzero(variables >= 0), state, variables[variables >= 0])
             if len(columns := np.flatnonzero(read_outs >= 0)):
-                levels = regulator.read_out(state, read_outs[columns])
+                seen = (
+                    np.vstack([state, _over_time(inputs, index)])
+                    if regulator.reads_inputs
+                    else state
+                )
+                levels = regulator.read_out(seen, read_outs[columns])
                 _copy(values, cells, columns, levels, np.arange(len(columns)))
             for column in np.flatnonzero((variables < 0) & (read_outs < 0)):
                 name = self._names[column]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tissue.engine.program import Program
 
 UNCOMMITTED = "uncommitted"
+PROTEIN = "protein:"  # before a gene's name, in the name of a variable
 Parameters = Mapping[str, Value]
 
 
@@ -46,8 +48,14 @@ class Regulator:
         Rows of the state that follow the variables and have no names, if it steps itself.
     read_outs
         What `read_out` works out from the state, when it is asked for or recorded.
-    optional_inputs
-        Whether an input without a signal is 0, and not a mistake.
+    reads_inputs
+        Whether `read_out` needs the inputs, as further rows after the state.
+    input_defaults
+        The values of those inputs that need no signal.
+    lowest_level
+        No variable can be set below this.
+    weight
+        The work of a step, in simple rules. It decides the size of blocks and the use of threads.
     zero_sum_noise
         Whether noise leaves the sum of the variables as it is.
     favors
@@ -58,7 +66,10 @@ class Regulator:
     steps_itself = False
     n_hidden = 0
     read_outs: tuple[str, ...] = ()
-    optional_inputs = False
+    reads_inputs = False
+    input_defaults: Mapping[str, float] = MappingProxyType({})
+    lowest_level = -math.inf
+    weight = 1
     zero_sum_noise = False
     favors: Mapping[str, tuple[str, str]] = MappingProxyType({})
 
@@ -155,6 +166,9 @@ class Regulator:
         """Add the kernel calls that fill ``program.rates``, or advance ``program.state``."""
         raise NotImplementedError(f"{type(self).__name__} must define emit")
 
+    def emit_start(self, program: Program, parameters: Parameters) -> None:
+        """Add any kernel calls that make new cells ready. They run again after every edit."""
+
     def checked(self, name: str, value: Any) -> Any:
         """A parameter's value as it is kept, or an error."""
         return percell.own_copy(f"parameter {name!r}", value)
@@ -172,6 +186,13 @@ class Regulator:
     def default_step(self, parameters: Parameters) -> float:
         """The step of a tissue that is given none."""
         return 0.02 if any(np.any(each) for each in self.noise_strengths(parameters)) else 0.1
+
+    def holding_step(self, parameters: Parameters) -> float:
+        """If it steps itself: the longest default step of a tissue whose signals change."""
+        return math.inf
+
+    def require_finite_work(self, parameters: Parameters, n_cells: int, duration: float) -> None:
+        """Refuse a run that would not end in any useful time."""
 
     def euler_step(self, parameters: Parameters) -> float:
         """Up to this step, Euler's method is known to be accurate without error control."""
@@ -196,6 +217,10 @@ class Regulator:
     def describe(self) -> dict[str, Any]:
         """What a recording keeps, besides the parameters."""
         return {"name": self.name, "variables": list(self.variables), "inputs": list(self.inputs)}
+
+
+def protein_genes(variables: Iterable[str]) -> list[str]:
+    return [name.removeprefix(PROTEIN) for name in variables if name.startswith(PROTEIN)]
 
 
 def require_sign(name: str, value: Any, *, zero: bool) -> None:

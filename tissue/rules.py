@@ -8,7 +8,6 @@ import linecache
 import re
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from numba.core import ir
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from tissue import checks
+from tissue import fates as fating
 from tissue.engine import rewriting
 from tissue.engine.cellwise import RateKernel, floats_type
 from tissue.engine.compiling import INTERPRETED
@@ -93,16 +93,12 @@ class Rule(Regulator):
             raise TypeError(f"a rule is a function of three arguments (x, s, p), not {function!r}")
         if not isinstance(parameters, Mapping):
             raise TypeError(f"parameters must map names to default values, not be {parameters!r}")
-        if not isinstance(fates, Mapping) or not all(map(callable, fates.values())):
-            raise TypeError("fates must map names to tests, as {'on': lambda x: x.gene > 0.5} does")
-        if not isinstance(initial, Mapping):
-            raise TypeError(f"initial must map genes to levels, not be {initial!r}")
         genes, inputs = _attribute_names("gene", genes), _attribute_names("input", inputs)
         if not genes:
             raise ValueError("a rule needs at least one gene")
         checks.require_known("gene", initial, genes)
         self._initial = [checks.number(f"initial[{x!r}]", initial.get(x, 0)) for x in genes]
-        self._fates = dict(fates)
+        self._fates = fating.checked(fates)
         self._noise_names, strengths = _noise_parameters(noise, genes)
         own = _attribute_names("parameter", [*parameters, *strengths])
         self._fields = ("gene", genes), ("input", inputs), ("parameter", own)
@@ -133,21 +129,7 @@ class Rule(Regulator):
         return [parameters[name] if name else 0.0 for name in self._noise_names]
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
-        codes = super().fate_codes(state)
-        for code, test in reversed(list(enumerate(self._fates.values(), 1))):
-            with np.errstate(all="ignore"):
-                np.copyto(codes, code, where=np.asarray(self._passes(test, state), dtype=bool))
-        return codes
-
-    def _passes(self, test: Callable[[Any], Any], state: np.ndarray) -> Any:
-        genes = _Genes(self.rows, state)
-        with suppress(TypeError, ValueError):
-            passed = test(genes)
-            if np.shape(passed) == state.shape[1:] or not genes._read:
-                return passed
-        # It is written for one cell: with `and` or `if`, or with a mean that pooled all cells.
-        cells = state.reshape(len(state), -1).T
-        return np.reshape([test(_Genes(self.rows, x)) for x in cells], state.shape[1:])
+        return fating.codes(self._fates, self.rows, state)
 
     def revision(self) -> Hashable:
         return rewriting.surroundings(self.function)
@@ -192,21 +174,6 @@ class Rule(Regulator):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"source": source_of(self.function)}
-
-
-class _Genes:
-    """The `x` that a fate's test sees."""
-
-    __slots__ = ("_read", "_rows", "_state")
-
-    def __init__(self, rows: Mapping[str, int], state: np.ndarray) -> None:
-        self._rows, self._state, self._read = rows, state, False
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._rows:
-            raise AttributeError(f"in a fate's test: {checks.unknown('gene', name, self._rows)}")
-        self._read = True
-        return self._state[self._rows[name]]
 
 
 def _attribute_names(kind: str, given: Iterable[str]) -> list[str]:

@@ -26,6 +26,8 @@ class Signal:
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
+    steady = False  # whether it never changes, provided that its parts do not
+
     def emit(self, program: Program, out: Operand) -> None:
         """Add the kernel calls that write this signal to the row `out`."""
         raise NotImplementedError(f"{type(self).__name__} must define emit")
@@ -124,6 +126,7 @@ class Constant(Signal):
     """The same value everywhere and always. A plain number means this."""
 
     value: float
+    steady = True
 
     def __post_init__(self) -> None:
         checks.number("a constant signal", self.value)
@@ -140,6 +143,7 @@ class PerCell(Signal):
     """A fixed value for each cell: in the lattice's order, or as a Series or dict over nodes."""
 
     values: Any
+    steady = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", percell.own_copy("a per-cell signal", self.values))
@@ -177,6 +181,7 @@ def _multiply(block: Block, out: Row, left: Row, right: Row) -> None:
 class Sum(Signal):
     left: Signal
     right: Signal
+    steady = True
 
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_add, out, self.left.operand(program), self.right.operand(program))
@@ -200,6 +205,7 @@ class Sum(Signal):
 class Product(Signal):
     left: Signal
     right: Signal
+    steady = True
 
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_multiply, out, self.left.operand(program), self.right.operand(program))

@@ -24,7 +24,7 @@ from tissue.population import Population
 from tissue.readonly import ReadOnlyFrame, ReadOnlySeries, frozen
 from tissue.recorder import Recorder
 from tissue.recording import Recording
-from tissue.regulator import Regulator
+from tissue.regulator import PROTEIN, Regulator, protein_genes
 from tissue.settings import Signals, TissueParameters
 from tissue.version import __version__
 from tissue.watching import Watch
@@ -96,6 +96,7 @@ class Tissue:
         for name, signal in (signals or {}).items():
             self._signals[name] = signal
         self._stepper = Stepper(self._population, self._signals, dt, method, seed)
+        self._population.listen = self._stepper.listen
         self._elapsed = Fraction(0)  # exact, so that the sum of durations has no order
         self._recording: Recording | None = None
 
@@ -225,6 +226,13 @@ class Tissue:
         return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(names, name="gene"))
 
     @property
+    def protein(self) -> pd.DataFrame:
+        """Cells × genes: the proteins of bursting cells. Set them through `state`."""
+        genes = protein_genes(self._population.names("variables"))
+        levels = self._population.read(self._population.everyone, [PROTEIN + x for x in genes])
+        return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(genes, name="gene"))
+
+    @property
     def state(self) -> pd.DataFrame:
         """Cells × the variables that are stepped: rules' genes, and landscapes' coordinates."""
         return self.expression_of(self._population.names("variables"))
@@ -236,10 +244,9 @@ class Tissue:
     @property
     def inputs(self) -> pd.DataFrame:
         """Cells × inputs: the signals as each cell receives them now."""
-        self._stepper.prepare()
-        names = self._population.names("inputs")
+        heard, names = self._stepper.listen(), self._population.names("inputs")
         values = np.full((len(self), len(names)), np.nan)
-        for group, inputs in zip(self._population.groups, self._stepper.inputs(), strict=True):
+        for group, inputs in zip(self._population.groups, heard, strict=True):
             values[group.cells[:, None], names.get_indexer(group.regulator.inputs)] = inputs.T
         return ReadOnlyFrame(values, self.lattice.labels, names)
 
@@ -272,8 +279,10 @@ class Tissue:
         n_frames = max(math.ceil(duration / every * (1 - 1e-12)), 1) + 1 if duration else 1
         start, elapsed = self.time, self._elapsed + Fraction(duration)
         end = tidy(float(elapsed))
-        self._stepper.place(end)
         self._stepper.prepare()
+        for group in self._population.groups:
+            group.regulator.require_finite_work(group.settings(), group.size, duration)
+        self._stepper.place(end)
         self._signals.check_effects(end)
         names = self._recorded(record)
         path = None if to is None else storage.destination(to, overwrite)

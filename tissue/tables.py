@@ -21,6 +21,7 @@ _SAMPLE = 200  # so many rows decide the separator and the header
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
 _MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SYNONYMS = {"from": "source", "regulator": "source", "to": "target"}
 _CORNERS = ("", "gene", "genes", "symbol", "name")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
@@ -79,6 +80,61 @@ def read_table(path: str | Path) -> pd.DataFrame:
     values = _numbers(path, [line for line, _ in places], texts, separator)
     _check_labels(path, labels, places)
     return pd.DataFrame(values, pd.Index(labels, name=corner or None), columns, copy=False)
+
+
+def read_records(
+    table: pd.DataFrame | str | Path, needed: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """The text under some headings of a file or a DataFrame: for each row, where it is and what."""
+    if isinstance(table, pd.DataFrame):
+        name, texts = "the table", table.convert_dtypes().astype("string").fillna("").to_numpy()
+        rows = [(name, list(map(str, table.columns)))]
+        rows += [
+            (f"row {label!r}", x) for label, x in zip(table.index, texts.tolist(), strict=True)
+        ]
+    else:
+        name, rows = str(table), [(f"{table}, line {line}", x) for line, x in read_rows(table)]
+    headings: list[str] = []
+    for place, fields in rows:
+        if not headings:
+            words = [_SYNONYMS.get(x, x) for x in (each.strip().casefold() for each in fields)]
+            headings = words if set(needed) <= set(words) else []
+        elif len(fields) > len(headings):
+            raise ValueError(
+                f"{place} has {len(fields)} fields, but the header has {len(headings)}"
+            )
+        elif any(fields):
+            given = dict(zip(headings, map(str.strip, fields), strict=False))
+            for heading in (x for x in needed if not given.get(x)):
+                raise ValueError(f"{place} has no {heading}")
+            yield place, {heading: given.get(heading, "") for heading in (*needed, *optional)}
+    if not headings:
+        raise ValueError(f"{name} needs a header with the columns {', '.join(needed)}")
+
+
+def number(place: str, text: str) -> float:
+    """One field, with a decimal point or comma."""
+    if not _NUMBER.fullmatch(text):
+        raise ValueError(f"{place}: {text[:40]!r} is not a finite number")
+    if "," in text and _THOUSANDS.fullmatch(text):
+        raise ValueError(f"{place}: the comma in {text!r} could mark decimals or thousands")
+    return float(text.replace(",", ".").replace("−", "-"))
+
+
+def read_numbers(path: str | Path) -> np.ndarray:
+    """Rows × columns of finite numbers, from a file without labels."""
+    lines = read_lines(path)
+    separator = _separator(lines)
+    rows = list(_split(path, lines, separator))
+    if not rows:
+        raise ValueError(f"{path} is empty")
+    for line, fields in (row for row in rows if len(row.fields) != len(rows[0].fields)):
+        cause = (
+            f"the row has {len(fields)} value(s), but line {rows[0].line} has {len(rows[0].fields)}"
+        )
+        raise _error(path, (line, len(fields)), cause)
+    texts = ["\0".join(row.fields) for row in rows]
+    return _numbers(path, [row.line for row in rows], texts, separator, first_column=1)
 
 
 def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
@@ -205,11 +261,15 @@ def _heads(upper: Row, lower: Row, width: int) -> bool:
 
 
 def _numbers(
-    path: str | Path, lines: Sequence[int], texts: Sequence[str], separator: str
+    path: str | Path,
+    lines: Sequence[int],
+    texts: Sequence[str],
+    separator: str,
+    first_column: int = 2,
 ) -> np.ndarray:
     def fields_with(mark: str) -> Iterator[tuple[tuple[int, int], str]]:
         for line, text in zip(lines, texts, strict=True):
-            for column, field in enumerate(text.split("\0") if mark in text else (), 2):
+            for column, field in enumerate(text.split("\0") if mark in text else (), first_column):
                 if mark in field:
                     yield (line, column), field
 
@@ -226,7 +286,9 @@ def _numbers(
             field = text.split("\0")[column]
             found = repr(field[:40]) if field else "an empty cell"
             advice = f"; {remedy}" if _GROUPED.fullmatch(field) else ""
-            raise _error(path, (line, column + 2), f"{found} is not a finite number{advice}")
+            raise _error(
+                path, (line, column + first_column), f"{found} is not a finite number{advice}"
+            )
 
     comma, point = next(fields_with(","), None), next(fields_with("."), None)
     if comma and point:

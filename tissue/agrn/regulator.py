@@ -21,7 +21,6 @@ from tissue.agrn.gates import FULL, At, OnStage, Timing
 from tissue.agrn.lineage import Lineage
 from tissue.agrn.script import Script
 from tissue.agrn.wiring import Wiring
-from tissue.engine.kernel import BLOCK_SIZE, Operand
 from tissue.regulator import Parameters, Regulator, require_sign
 
 if TYPE_CHECKING:
@@ -71,7 +70,6 @@ class AGRN(Regulator):
     """
 
     steps_itself = True
-    optional_inputs = True
 
     def __init__(
         self,
@@ -108,6 +106,8 @@ class AGRN(Regulator):
         }
         self._given |= {"edits": edits}
         self.n_hidden = tiles.N_HIDDEN + len(script.timers if script else ())
+        self.input_defaults = dict.fromkeys(lineage.triggers, 0.0)
+        self.weight = 4 + len(self.wiring.entries) // 4
         self.read_outs = tuple(PEARSON + stage for stage in lineage.stages)
         super().__init__(
             "AGRN",
@@ -236,12 +236,9 @@ class AGRN(Regulator):
         wiring, script, hidden = self.wiring, self.script or Script(), len(self.variables)
         width = 1 if self.cell_major else tiles.WIDE
 
-        def working(n_rows: int) -> Operand:
-            return program.scratch(-(-n_rows * width // BLOCK_SIZE)).flat()
-
         state = program.state.flat(), program.state.columns
         table = program.table([parameters[name] for name in tiles.PARAMETERS])
-        lane = working(max(module.N_LANE_ROWS for module in (sweep, gates, scripting)))
+        lane = program.working(1, width * max(x.N_LANE_ROWS for x in (sweep, gates, scripting)))
         edits, amounts, spans = self._edits.by_tile(
             program.group.cells, len(program.population.lattice), program.tile_starts(width)
         )
@@ -251,8 +248,8 @@ class AGRN(Regulator):
             edits,
             amounts,
             program.per_cell(spans),
-            working(wiring.n_drivers),
-            working(hidden - wiring.n_stages),
+            program.working(1, width * wiring.n_drivers),
+            program.working(1, width * (hidden - wiring.n_stages)),
         )
         gated = gates.tables(wiring, self.timings, program.wired)
         pulses = wiring.n_stages + wiring.n_genes, hidden

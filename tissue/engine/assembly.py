@@ -63,7 +63,9 @@ class Assembly:
         publish = program.take()
         self.observed.append(program.kept(len(regulator.inputs)))
         program.assign(program.per_cell(self.observed[-1]), program.inputs)
-        programs = {PUBLISH: publish, OBSERVE: listen + program.take() + publish}
+        programs = {OBSERVE: listen + program.take() + publish}
+        regulator.emit_start(program, program.group.settings())
+        programs[PUBLISH] = program.take() + publish
 
         regulator.emit(program, program.group.settings())
         if regulator.steps_itself:
@@ -126,6 +128,8 @@ def _listen(program: Program, signals: Mapping[str, Signal]) -> list[Call]:
         if name in signals:
             program.wired.add(name)
             signals[name].emit(program, program.inputs.part(row))
+        elif default := program.group.regulator.input_defaults[name]:
+            program.assign(program.inputs.part(row), default)
     return program.take()
 
 

@@ -45,7 +45,17 @@ def cached(**options: Any) -> Callable[[Any], Any]:
     return lambda function: jit(stamped(function, function.__name__))
 
 
+def _set_size(record: Any, size: int) -> None:
+    record["size"] = size
+
+
+class _Record(np.record):  # type: ignore[misc]
+    """NumPy's own attribute `size` would hide a field of that name."""
+
+    size: Any = property(lambda record: record["size"], _set_size)
+
+
 def records(count: int, dtype: np.dtype) -> np.ndarray:
     """Zeroed records whose fields are attributes, in compiled code and under NUMBA_DISABLE_JIT."""
     array = np.zeros(count, dtype)
-    return array.view(np.recarray) if INTERPRETED else array
+    return array.view((_Record, dtype)) if INTERPRETED else array

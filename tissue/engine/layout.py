@@ -12,6 +12,7 @@ from tissue.engine.neighbors import find_runs
 from tissue.lattice import Lattice
 
 _ALIGNMENT = 32  # cells: whole cache lines, and a whole turn of an unrolled vector loop
+_BLOCK_WEIGHT = 12 * BLOCK_SIZE  # heavy cells get smaller blocks, which threads can share evenly
 
 
 def padded(n_cells: int) -> int:
@@ -64,14 +65,19 @@ class Layout:
     """
 
     def __init__(
-        self, lattice: Lattice, groups: Sequence[np.ndarray], ranks: np.ndarray | None
+        self,
+        lattice: Lattice,
+        groups: Sequence[np.ndarray],
+        weights: Sequence[int],
+        ranks: np.ndarray | None,
     ) -> None:
         self._lattice, self._groups = lattice, groups
         self.in_lattice_order = len(groups) == 1 and ranks is None
         self.offsets = np.cumsum([0, *(padded(len(cells)) for cells in groups)])
         blocks, places = [], []
         for group, cells in enumerate(groups):
-            width = padded(-(-len(cells) // -(-len(cells) // BLOCK_SIZE)))
+            most = min(BLOCK_SIZE, padded(max(1, _BLOCK_WEIGHT // weights[group])))
+            width = padded(-(-len(cells) // -(-len(cells) // most)))
             first = np.arange(0, len(cells), width)
             size = np.minimum(width, len(cells) - first)
             blocks.append([np.full_like(first, group), first, size, self.offsets[group] + first])

@@ -130,6 +130,13 @@ class Program:
         self._scratch.append(rows)
         return self.fixed(rows)._replace(per_thread=rows.strides[0], rows=n_rows)
 
+    def working(self, n_rows: int, n_columns: int) -> Operand:
+        """A table of any shape that each thread has for itself. It starts as zeros."""
+        tables = aligned_zeros(self.workspace.n_threads, padded(n_rows * n_columns))
+        return self.fixed(tables)._replace(
+            per_thread=tables.strides[0], rows=n_rows, columns=n_columns
+        )
+
     def assign(self, out: Operand, values: Operand | np.ndarray | float) -> None:
         """Make `out` hold other rows, one value for each of the group's cells, or a number."""
         if isinstance(values, Operand):

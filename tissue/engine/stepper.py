@@ -51,6 +51,7 @@ class Stepper:
             checks.require_known("method", [method], METHODS)
         self._method = method
         population.pack()
+        self._chooses_step = dt is None
         self.dt = self._default_step() if dt is None else checks.number("dt", dt, above=0)
         self._key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
         self._step = 0
@@ -80,7 +81,29 @@ class Stepper:
         return self._assembly.method
 
     def _default_step(self) -> float:
-        return min(each.regulator.default_step(each.settings()) for each in self._population.groups)
+        steps = (each.regulator.default_step(each.settings()) for each in self._population.groups)
+        return min(*steps, self._holding_step())
+
+    def _holding_step(self) -> float:
+        """Cells that step themselves hold their inputs over a step, and have no error control."""
+        groups = [each for each in self._population.groups if each.regulator.steps_itself]
+        parts = [part for signal in self._signals.values() for part in signal.walk()]
+        if not groups or all(part.steady for part in parts):
+            return math.inf
+        # A user's function has no known details, only a resolution at which to look at it.
+        details = (part.detail * (4 if part.moments is None else 0.05) for part in parts)
+        return min(*details, *(each.regulator.holding_step(each.settings()) for each in groups))
+
+    def _refine_step(self) -> None:
+        """Divide a step of our own choosing that an edit has made too long."""
+        parts = math.ceil(self.dt / self._holding_step() - 1e-9)
+        if self._chooses_step and parts > 1:
+            time = (self._step + self._reached) * self.dt
+            self.dt /= parts
+            self._step, self._reached = self.place(time)
+            # No step number is used twice, unless this one is still under way.
+            self._begin, self._restarts = self._reached, self._restarts + 1 if self._reached else 0
+            self._before_side_step = None
 
     def _detail(self) -> float:
         parts = (part for signal in self._signals.values() for part in signal.walk())
@@ -100,7 +123,8 @@ class Stepper:
             raise RuntimeError(f"this tissue cannot go on, since {self._failure}")
         population = self._population
         population.pack()
-        n_threads = threads.count(len(population.lattice))
+        weight = sum(group.size * group.regulator.weight for group in population.groups)
+        n_threads = threads.count(weight, len(population.layout.blocks))
         revisions = [group.regulator.revision() for group in population.groups]
         if revisions != self._revisions:
             population.touch(Change.SETTINGS)
@@ -119,11 +143,12 @@ class Stepper:
         population = self._population
         for group in population.groups:
             for name in group.regulator.inputs:
-                if name not in self._signals and not group.regulator.optional_inputs:
+                if name not in self._signals and name not in group.regulator.input_defaults:
                     raise ValueError(
                         f"input {name!r} of {group.regulator.name} has no signal; give it one "
                         f"in signals, where a plain number is a constant: {{{name!r}: 0}}"
                     )
+        self._refine_step()
         level = self._current_level()
         workspace = Workspace(population, population.layout, n_threads, self.dt)
         self._assembly = Assembly(workspace, self._signals, self._choose_method())
@@ -134,6 +159,11 @@ class Stepper:
 
     def _set_key(self) -> None:
         self._assembly.plan.workers["key"] = (self._key + self._restarts) % 2**64
+
+    def listen(self) -> list[np.ndarray]:
+        """`inputs`, after any edits."""
+        self.prepare()
+        return self.inputs()
 
     def inputs(self) -> list[np.ndarray]:
         """For each group, inputs × cells: the signals as they are now. Good until the next call."""

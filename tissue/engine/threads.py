@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 from tissue.engine.compiling import INTERPRETED, inline
 from tissue.engine.kernel import Block, invoke
 
-CELLS_PER_THREAD = 1000  # with fewer, handing over work costs more than it saves
+CELLS_PER_THREAD = 1000  # of a simple rule; with fewer, handing over costs more than it saves
 
 # The board has a row for each thread. Row 0 is the main thread's, and says whether it is at work.
 STATUS, PHASE, FIRST, N_SWEEPS, YIELD = range(5)
@@ -29,9 +29,9 @@ _SPINS_PER_YIELD = 8192
 _PATIENCE = 100 * _SPINS_PER_YIELD  # about half a millisecond: enough to record a frame
 
 
-def count(n_cells: int) -> int:
+def count(weight: int, n_blocks: int) -> int:
     """How many threads to use. ``numba.set_num_threads`` and NUMBA_NUM_THREADS limit them."""
-    useful = n_cells // CELLS_PER_THREAD
+    useful = min(weight // CELLS_PER_THREAD, n_blocks)
     return 1 if useful < 2 or INTERPRETED else min(useful, numba.get_num_threads())
 
 
