@@ -20,6 +20,7 @@ Limits = Sequence[float] | Mapping[str, Sequence[float]]
 
 STEPS = 255
 MISSING = "#9E9E9E"
+MAX_ENTRIES = 36  # of a legend
 
 
 class ByFate:
@@ -30,22 +31,25 @@ class ByFate:
     def __init__(self, recording: Recording, palette: palettes.Palette | None) -> None:
         self._recording = recording
         self.colors = palettes.fate_colors(recording.fate_names, palette)
-        self._seen = np.zeros(len(self.colors), dtype=bool)
+        self._counts = np.zeros(len(self.colors), dtype=int)
 
     def read(self, frames: int | slice) -> np.ndarray:
         return np.asarray(self._recording.fate_codes[frames])
 
     def survey(self, values: np.ndarray) -> None:
-        self._seen[values] = True
+        self._counts += np.bincount(values.ravel(), minlength=len(self._counts))
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         return values
 
     @property
     def entries(self) -> list[tuple[str, np.ndarray]]:
-        """The name and colour of each fate that was seen."""
-        names = self._recording.fate_names
-        return [(names[code], self.colors[code]) for code in np.flatnonzero(self._seen)]
+        """The name and colour of each fate that was seen. Of too many, the rarest come last."""
+        names, seen = self._recording.fate_names, np.flatnonzero(self._counts)
+        if len(seen) > MAX_ENTRIES:
+            seen = seen[np.argsort(-self._counts[seen], kind="stable")]
+            seen[: MAX_ENTRIES - 1].sort()
+        return [(names[code], self.colors[code]) for code in seen]
 
 
 class ByLevel:

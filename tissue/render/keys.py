@@ -13,11 +13,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from tissue.render import text
-from tissue.render.coloring import ByFate, ByLevel, Coloring
+from tissue.render.coloring import MAX_ENTRIES, ByFate, ByLevel, Coloring
 
 Entries = Sequence[tuple[str, np.ndarray]]
 
-MAX_ENTRIES = 36
 MAX_ROWS = 12
 
 

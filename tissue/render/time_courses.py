@@ -79,11 +79,15 @@ def traces(
     key_width, key_height = keys.side_legend_inches(entries) if entries else (0, 0)
     canvas = page.start(columns * width + key_width + 0.6, max(height, key_height) + 0.5)
     grid = canvas.add_gridspec(rows, columns + 1, width_ratios=[width] * columns + [KEY_INCHES])
+    upright = all(text.inches(name, 10) < 0.9 * height / rows for name, _ in panels)
     for place, (name, lines) in enumerate(panels):
         column, row = divmod(place, rows)
         axes = canvas.add_subplot(grid[row, column])
         _draw_lines(axes, recording.times, lines, colors)
-        axes.set_ylabel(name, **text.PLAIN)
+        if upright:
+            axes.set_ylabel(name, **text.PLAIN)
+        else:
+            axes.set_title(name, loc="left", size=10, **text.PLAIN)
         if row == rows - 1 or place == len(panels) - 1:
             axes.set_xlabel("time")
         else:
