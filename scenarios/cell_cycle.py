@@ -71,6 +71,7 @@ def build(
         summary=summary,
         figures={
             "pearson.png": partial(ts.agrn.pearson_traces, node=middle, title="A damaged cell"),
+            "traces.png": lambda run: run.traces(names=lineage.stages, nodes=[middle]),
             "lineage.png": lambda _: ts.agrn.lineage_diagram(lineage),
         },
     )

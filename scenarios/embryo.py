@@ -18,7 +18,7 @@ NOTE = "The lineage is synthetic; give a real one with --set model=FILE."
 
 
 def build(
-    n_cells: int = 4, redrawn: float = 0.2, model: Path | None = None, seed: int = 1
+    n_cells: int = 3, redrawn: float = 0.2, model: Path | None = None, seed: int = 1
 ) -> Experiment:
     """Each cell goes to a random leaf. `redrawn` is the share of genes drawn anew at each stage."""
     lineage = (
@@ -26,6 +26,7 @@ def build(
     )
     row, agrn = ts.lattice.chain(n_cells), ts.AGRN(lineage)
     targets = np.random.default_rng(seed).choice(lineage.leaves, n_cells).tolist()
+    path = [lineage.root, *(step.target for step in lineage.path(targets[0]))]
     title = "Embryo" + " (synthetic lineage)" * (model is None)
 
     def summary(recording: ts.Recording) -> dict[str, Any]:
@@ -41,7 +42,8 @@ def build(
         figures={
             "pearson.png": lambda run: ts.agrn.pearson_traces(run, title=title),
             "pca.png": lambda run: ts.agrn.pca_trajectories(run, title=title),
-            "lineage.png": lambda _: ts.agrn.lineage_diagram(lineage, title=title),
+            "lineage.png": lambda _: ts.agrn.lineage_diagram(agrn, highlight=path, title=title),
+            "traces.png": lambda run: run.traces(names=path, nodes=[0], title=title),
         },
     )
 

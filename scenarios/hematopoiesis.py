@@ -41,7 +41,7 @@ HEMATOPOIESIS = Lineage(
         ),
         conditional("LTR-HSC", "STR-HSC", trigger="activation"),
         fork("STR-HSC", default="CLP", triggered={"myeloid": "CMP"}),
-        fork("CMP", default="GMP", triggered={"erythromegakaryocytic": "MEP"}),
+        fork("CMP", default="GMP", triggered={"meg-erythroid": "MEP"}),
         fork("MEP", default="BFU-meg", triggered={"erythroid": "BFU-E"}),
         linear("BFU-E", "CFU-E"),
     ],

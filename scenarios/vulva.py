@@ -48,7 +48,7 @@ def build(
             graph.add_edge(fate, later.root)
 
     cells = [f"P{number}.p" for number in range(3, 9)]
-    row = ts.lattice.chain(len(cells))
+    row = nx.path_graph(cells)
     gradient = 0.0 if anchor == "ablated" else 0.4 ** abs(np.arange(6) - cells.index(anchor))
     signals = {
         "EGF": gradient * ts.Ramp(0, 1.8, start=4, stop=22),
@@ -57,9 +57,9 @@ def build(
     worm = ts.Tissue(row, ts.AGRN(Lineage.from_graph(graph)), signals=signals, seed=seed)
 
     def summary(recording: ts.Recording) -> dict[str, Any]:
-        paths = recording.fates.set_axis(cells, axis="columns")
         pattern = {
-            cell: path[path.isin(["1°", "2°", "3°"])].iloc[-1] for cell, path in paths.items()
+            cell: path[path.isin(["1°", "2°", "3°"])].iloc[-1]
+            for cell, path in recording.fates.items()
         }
         return {"pattern": pattern, "note": f"Pattern: {' '.join(pattern.values())}. {NOTE}"}
 
@@ -68,7 +68,7 @@ def build(
         duration=200 if primary or secondary else 45,
         every=0.25,
         title="Vulval precursors, P3.p to P8.p",
-        color=["fate", "lag-2", "lip-1"],
+        color=["fate", "lag-2"],
         summary=summary,
         figures={"lineage.png": lambda _: ts.agrn.lineage_diagram(Lineage.from_graph(graph))},
     )

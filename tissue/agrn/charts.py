@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.patches import ArrowStyle, FancyArrowPatch
-from matplotlib.ticker import EngFormatter
 
 from tissue.agrn import drawing
 from tissue.agrn.drawing import BLUE, INK, ORANGE, PALE, POINTS
@@ -145,10 +144,10 @@ def motifs(result: MotifCensus, page: Page) -> None:
     size = max(len(counts), 4)
     canvas = page.start(0.85 * size + 1, 4.2)
     grid = canvas.add_gridspec(2, 1, height_ratios=[3, 1])
-    axes = drawing.open_axes(canvas, grid[0], xlim=(-0.6, size - 0.4), xticks=[])
+    axes = drawing.open_axes(canvas, grid[0], xlim=(-0.6, size - 0.4), xticks=[], yticks=[])
     bars = axes.bar(range(len(counts)), counts, 0.7, color="#7F7F7F")
-    axes.bar_label(bars, [f"{x:,}" if x < 1e6 else f"{x / 1e6:,.1f} M" for x in counts], size=POINTS)
-    axes.yaxis.set_major_formatter(EngFormatter())
+    labels = [f"{x:,}" if x < 1e6 else f"{x / 1e6:,.1f} M" for x in counts]
+    axes.bar_label(bars, labels, size=POINTS, padding=2)
     axes.set_ylabel("sets of three genes")
     below = canvas.add_subplot(grid[1], xlim=axes.get_xlim(), ylim=(-0.75, 0.45))
     below.set_axis_off()

@@ -123,7 +123,9 @@ def _wanted(agrn: AGRN, lengths: Any) -> pd.Series:
     return pd.Series(dict(lengths.items()), dtype=float)
 
 
-def _failure(agrn: AGRN, visits: list[str], wanted: pd.Series, before: pd.Series, achieved: pd.Series) -> str:
+def _failure(
+    agrn: AGRN, visits: list[str], wanted: pd.Series, before: pd.Series, achieved: pd.Series
+) -> str:
     start = f"found no decay rates that give these lengths within {TOLERANCE:.0%}: at best, "
     for stage in dict.fromkeys([*wanted.index, *before.index]):
         if stage not in achieved or (stage in wanted and np.isnan(achieved[stage])):

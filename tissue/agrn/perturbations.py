@@ -270,7 +270,9 @@ def _markers_only(agrn: AGRN) -> AGRN:
     if agrn.script or len(agrn._edits.cell):
         return agrn
     old = agrn.lineage
-    lineage = Lineage(old.stages, old.transitions, triggers=old.triggers, as_published=old.as_published)
+    lineage = Lineage(
+        old.stages, old.transitions, triggers=old.triggers, as_published=old.as_published
+    )
     decay = agrn.decay.drop(list(old.genes)).to_numpy()
     return AGRN(lineage, start=agrn.start, decay=decay, **agrn.parameters)
 

@@ -17,10 +17,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from tissue import checks, frames
 from tissue.agrn import drawing
 from tissue.agrn.correlations import REACHED, cell_levels, lineage_of, pearson
+from tissue.agrn.decay import DECAY
 from tissue.agrn.drawing import FAINT, INK, POINTS
 from tissue.agrn.ensembles import stage_vectors
 from tissue.agrn.entries import nonzero_entries
-from tissue.agrn.decay import DECAY
 from tissue.agrn.regulator import AGRN
 from tissue.render import text
 from tissue.render.page import Page
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
     from tissue.recording import Recording
 
-MAX_CURVES, MAX_POINTS_NAMED, MAX_CELLS, MAX_ENTRIES_NAMED, MAX_PIXELS = 12, 30, 12, 70, 1000
+MAX_CURVES, MAX_POINTS_NAMED, MAX_CELLS, MAX_ENTRIES_NAMED, MAX_PIXELS = 12, 16, 12, 70, 1000
 
 
 def pearson_traces(
@@ -126,7 +126,8 @@ def pca_trajectories(
     """Draw cells' paths in the first two principal components of the stage vectors.
 
     Markers and shared genes are projected as shares, up to 1, of their full level of 1 / decay.
-    A path has the colour of the cell's fate at each time.
+    A path has the colour of the cell's fate at each time. Of over 16 stages, those on the paths
+    are named, or else just the paths' ends.
 
     Parameters
     ----------
@@ -149,23 +150,29 @@ def pca_trajectories(
     tracks = [(_shares_of_full(recording, entries, cell) - mean) @ components for cell in cells]
 
     size, colors = np.array([6.4, 4.8]), drawing.stage_colors(recording.fate_names[1:])
-    axes, passed = drawing.open_axes(page.start(*(size + 0.7))), set()
+    axes, passed, ends = drawing.open_axes(page.start(*(size + 0.7))), set(), set()
     for cell, track in zip(cells, tracks, strict=True):
         fates = [recording.fate_names[code] for code in recording.fate_codes[:, cell]]
         passed.update(fates)
+        ends.update([fates[0], fates[-1]])
         steps, tints = np.stack([track[:-1], track[1:]], axis=1), [colors[x] for x in fates[1:]]
         axes.add_collection(LineCollection(list(steps), colors=tints, lw=2, capstyle="round"))
     on_path = np.isin(lineage.stages, list(passed))
-    few = len(points) <= MAX_POINTS_NAMED // 2
-    axes.scatter(*points[~on_path].T, s=35 if few else 7, color="#C4C4C4", linewidth=0)
+    axes.scatter(
+        *points[~on_path].T, s=np.clip(1000 / len(points), 7, 35), color="#C4C4C4", linewidth=0
+    )
     fills = [colors[stage] for stage in np.array(lineage.stages)[on_path]]
     axes.scatter(*points[on_path].T, s=70, c=fills, edgecolors=INK, linewidth=0.7, zorder=3)
     axes.margins(0.12)
     axes.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
     inches = size / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
-    named = np.r_[np.flatnonzero(on_path), np.flatnonzero(~on_path & few)]
+    named = np.argsort(~on_path, kind="stable")
+    if len(named) > MAX_POINTS_NAMED:
+        named = named[: on_path.sum()]
     taken = [np.r_[point * inches, 0.06, 0.06] for point in points[named]]
-    for stage in named[:MAX_POINTS_NAMED]:
+    if len(named) > MAX_POINTS_NAMED:
+        named = np.flatnonzero(np.isin(lineage.stages, list(ends)))
+    for stage in named:
         drawing.free_label(axes, lineage.stages[stage], points[stage], taken, inches)
     return page.finish()
 
