@@ -163,7 +163,7 @@ def _typical(visits: Sequence[Any]) -> dict[Any, int]:
 
 
 class _Problem:
-    """Each unknown is the log of a factor on the rates of a marker, a pulse or some shared genes."""
+    """An unknown is the log of a factor on the rates of a marker, a pulse or some genes."""
 
     def __init__(self, agrn: AGRN, wanted: pd.Series, before: pd.Series) -> None:
         self._agrn, self._rates, lineage = agrn, agrn.decay.to_numpy(), agrn.lineage
