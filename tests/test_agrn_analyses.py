@@ -35,7 +35,7 @@ def published(name):
 
 
 def shipped(name):
-    return ts.AGRN(next(iter(load(name)().tissue.cells)).regulator.lineage)
+    return ts.AGRN(load(name)().tissue.cells[0].regulator.lineage)
 
 
 def dense_states(agrn, start, n_frames, n_steps, matrices=None):

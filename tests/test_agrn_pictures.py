@@ -69,7 +69,7 @@ def test_the_matrix_is_drawn_without_its_empty_columns(blood):
 
 @pytest.mark.parametrize("name", ["hematopoiesis", "cell_cycle", "vulva"])
 def test_the_diagram_names_every_stage_and_trigger(name):
-    lineage = next(iter(load(name)().tissue.cells)).regulator.lineage
+    lineage = next(iter(load(name)().tissue.cells.values())).regulator.lineage
     words = legible_words(analyses.lineage_diagram(lineage))
     assert set(words) == {*lineage.stages, *lineage.triggers}
 
@@ -128,5 +128,7 @@ def test_pictures_say_what_they_lack(blood):
         analyses.pca_trajectories(markers_only)
     with pytest.raises(ValueError, match="has no AGRN"):
         analyses.pearson_traces(load("collier")().tissue.run(0))
+    with pytest.raises(ValueError, match="leaves no stage"):
+        analyses.phase_lengths(blood.replace(start="CLP")).plot()
     with pytest.raises(TypeError, match="Lineage or an AGRN"):
         analyses.lineage_diagram(markers_only)

@@ -103,7 +103,7 @@ def test_the_authors_files_can_stand_in(name, files):
 @pytest.mark.parametrize("dt", [0.1, 0.05, 0.01])
 @pytest.mark.parametrize("name", ["toy_lineage", "hematopoiesis", "cell_cycle", "vulva"])
 def test_every_leaf_of_a_shipped_lineage_is_reached(name, dt):
-    agrn = ts.AGRN(next(iter(load(name)().tissue.cells)).regulator.lineage)
+    agrn = ts.AGRN(next(iter(load(name)().tissue.cells.values())).regulator.lineage)
     leaves = agrn.lineage.leaves
     for after in (0, 15):
         cells = [agrn.toward(leaf, after=after) for leaf in leaves]

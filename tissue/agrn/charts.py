@@ -41,7 +41,7 @@ def _bars(
     places, tints = range(len(names)), [colors.get(x, palettes.UNCOMMITTED) for x in names]
     axes.barh(places, values, 0.7, color=tints, **options)  # type: ignore[arg-type]
     axes.set_yticks(places, names, **text.PLAIN)
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    axes.set_ylim(len(names) - 0.4, -0.6)
     for place, note in enumerate(notes):
         axes.text(1.02, place, note, transform=axes.get_yaxis_transform(), va="center", size=POINTS)
     return axes
@@ -49,6 +49,8 @@ def _bars(
 
 def phases(result: PhaseLengths, page: Page) -> None:
     lengths = result.table["length"]
+    if lengths.empty:
+        raise ValueError("the cell leaves no stage, so there is no length to draw; see toward()")
     axes = _bars(page, lengths, result.lineage, [f"{x:g}" for x in lengths])
     axes.set_xlabel("time from entry to the next entry")
 
@@ -153,7 +155,8 @@ def motifs(result: MotifCensus, page: Page) -> None:
     below.set_axis_off()
     for place, motif in enumerate(counts.index):
         _circuit(below, motif, place)
-    note = f"the commonest {len(counts)} of {len(result.table)} motifs; "
+    n_motifs = len(result.table)
+    note = f"the commonest {MAX_MOTIFS} of {n_motifs} motifs; " if n_motifs > MAX_MOTIFS else ""
     note += f"{ACTIVATES} activates, {REPRESSES} represses"
     below.text(0.5, 0, note, transform=below.transAxes, ha="center", size=POINTS)
 
