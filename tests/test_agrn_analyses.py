@@ -152,7 +152,7 @@ def test_phase_lengths_under_the_papers_rates():
 @pytest.mark.parametrize(
     ("source", "lengths"),
     [
-        ("shipped", [44, 32, 16, 8]),
+        ("shipped", [22, 16, 8, 2]),
         ("shipped", [15, 46, 35, 24]),
         ("published", [35.1, 25.4, 12.5, 9.8]),
         ("published", [44, 32, 16, 4]),

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -23,12 +23,12 @@ from tissue.agrn.script import Action
 
 TOLERANCE = 0.02
 _MAX_LOG = 7.0  # of a factor on a rate
-_N_STEPS = 6
 _FRAMES = (500, 5000)  # of coarse and of fine trial runs
 _HOPELESS = 0.05  # half the sum of squares of a coarse fit that is not worth refining
 _MAX_GROUPS = 16  # of shared genes that get a rate of their own
 _MARGIN = 0.002  # by which a fitted stage should pass the threshold
 _ROUNDS = 2  # the first round of a cycle starts from rest, and so is not typical
+_Function = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +162,12 @@ def _typical(visits: Sequence[Any]) -> dict[Any, int]:
     return {stage: own[:_ROUNDS][-1] for stage, own in places.items()}
 
 
+def _slopes(function: _Function, x: np.ndarray) -> np.ndarray:
+    """SciPy's own differences are too narrow to see past the steps in time."""
+    here = function(x)
+    return np.transpose([function(y) - here for y in x + 0.01 * np.eye(len(x))]) / 0.01
+
+
 class _Problem:
     """An unknown is the log of a factor on the rates of a marker, a pulse or some genes."""
 
@@ -201,18 +207,14 @@ class _Problem:
         self._coarse, self._fine = (math.ceil(n_steps / n_frames) for n_frames in _FRAMES)
 
     def solutions(self) -> Iterator[AGRN]:
-        """Fits with more and more freedom: at one leap from a guess, and then by small steps."""
-        present = np.where(np.isnan(self._before), self._wanted, self._before)
-        for shares in ([1.0], np.linspace(0, 1, _N_STEPS + 1)[1:]):
-            for scales in self._freedoms():
-                x = self._guess(scales) * (len(shares) == 1)
-                for share in shares:
-                    goal = present * (self._wanted / present) ** share
-                    x, cost = self._fit(x, scales, goal, self._coarse, 1e-2)
+        """Fits with more and more freedom, and at last the slow one that can follow a threshold."""
+        for scales in self._freedoms():
+            x, cost = self._fit(self._guess(scales), scales, self._coarse, 1e-2)
+            yield self._candidate(x, scales)
+            if cost < _HOPELESS:
+                x, _ = self._fit(x, scales, self._fine, 1e-3)
                 yield self._candidate(x, scales)
-                if cost < _HOPELESS:
-                    x, _ = self._fit(x, scales, self._wanted, self._fine, 1e-3)
-                    yield self._candidate(x, scales)
+        yield self._candidate(self._constrained_fit(x, scales), scales)
 
     def _freedoms(self) -> Iterator[np.ndarray]:
         """Entries × unknowns: shared genes as they are, scaled together, and scaled in groups."""
@@ -246,32 +248,38 @@ class _Problem:
         rates = np.minimum(self._rates * np.exp(scales @ x), MAX_DECAY)
         return self._agrn.replace(decay=pd.Series(rates, self._agrn.variables)[self._named])
 
+    def _errors(self, scales: np.ndarray, stride: int) -> tuple[_Function, _Function]:
+        """Of the unknowns: the log of each length over the wanted one, and each margin of r."""
+
+        @lru_cache(scales.shape[1] + 2)
+        def both(*x: float) -> tuple[np.ndarray, np.ndarray]:
+            lengths, shortfalls = self._trial(self._candidate(np.array(x), scales), stride)
+            misses = np.log(np.maximum(lengths, 1e-3) / self._wanted)[np.isfinite(self._wanted)]
+            margins = -10 * shortfalls[self._needed]
+            return np.nan_to_num(misses, nan=3.0), np.nan_to_num(margins, nan=-3.0)
+
+        return lambda x: both(*x)[0], lambda x: both(*x)[1]
+
     def _fit(
-        self, start: np.ndarray, scales: np.ndarray, goal: np.ndarray, stride: int, patience: float
+        self, start: np.ndarray, scales: np.ndarray, stride: int, patience: float
     ) -> tuple[np.ndarray, float]:
+        """Least squares, with a penalty for each stage that misses the threshold."""
         from scipy.optimize import least_squares
 
-        @lru_cache(1)
-        def residuals(*x: float) -> np.ndarray:
-            lengths, shortfalls = self._trial(self._candidate(np.array(x), scales), stride)
-            misses = np.log(np.maximum(lengths, 1e-3) / goal)[np.isfinite(goal)]
-            # The last part keeps rates that do not matter where they were.
-            parts = np.r_[misses, 10 * shortfalls[self._needed], 1e-3 * np.array(x)]
-            return np.nan_to_num(parts, nan=3.0)
+        misses, margins = self._errors(scales, stride)
 
-        def slopes(x: np.ndarray) -> np.ndarray:
-            """SciPy's own differences are too narrow to see past the steps in time."""
-            here = residuals(*x)
-            return np.transpose([residuals(*y) - here for y in x + 0.01 * np.eye(len(x))]) / 0.01
+        def residuals(x: np.ndarray) -> np.ndarray:
+            # The last part keeps rates that do not matter where they were.
+            return np.r_[misses(x), np.minimum(margins(x), 0), 1e-3 * x]
 
         def good_enough(x: np.ndarray) -> np.ndarray:
-            values = residuals(*x)
+            values = residuals(x)
             return values * (np.abs(values[: -len(x)]).max() > TOLERANCE / 20)
 
         found = least_squares(
             good_enough,
             np.clip(start, -_MAX_LOG, _MAX_LOG),
-            slopes,
+            partial(_slopes, residuals),
             bounds=(-_MAX_LOG, _MAX_LOG),
             max_nfev=25,
             ftol=patience,
@@ -279,10 +287,26 @@ class _Problem:
         )
         return found.x, found.cost
 
-    def _trial(self, agrn: AGRN, stride: int) -> tuple[np.ndarray, np.ndarray]:
-        """By stage, its length and how far its r falls short; NaN if the cell does not get there.
+    def _constrained_fit(self, start: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """A short stage only just reaches the threshold, where `_fit` sticks at a kink."""
+        from scipy.optimize import minimize
 
-        Unlike `phase_lengths`, both are continuous in the rates.
+        misses, margins = self._errors(scales, self._fine)
+        return minimize(
+            lambda x: misses(x) @ misses(x) / 2,
+            start,
+            method="SLSQP",
+            jac=lambda x: misses(x) @ _slopes(misses, x),
+            bounds=[(-_MAX_LOG, _MAX_LOG)] * len(start),
+            constraints={"type": "ineq", "fun": margins, "jac": partial(_slopes, margins)},
+            options={"maxiter": 25, "ftol": 1e-6},
+        ).x
+
+    def _trial(self, agrn: AGRN, stride: int) -> tuple[np.ndarray, np.ndarray]:
+        """By stage, its length and how far its r falls short, which is negative if it does not.
+
+        Both are NaN if the cell does not get there. Unlike `phase_lengths`, they are continuous in
+        the rates.
         """
         table, leads = _trace(agrn, self._duration, stride, self._stages)
         times, r = table.index.to_numpy(), np.nan_to_num(table.to_numpy())
@@ -300,7 +324,7 @@ class _Problem:
             near = slice(max(first - 1, 0), first + 1)
             entries.append(np.interp(level, lead[near], times[peak:][near]))
             if stop < len(times) or np.isnan(shortfalls[stage]):
-                shortfall = max(0.0, _MARGIN - lead.max()) if place else 0.0
+                shortfall = _MARGIN - lead.max() if place else -1.0
                 shortfalls[stage] = np.fmax(shortfalls[stage], shortfall)
             peak += first
         for stage, place in _typical(visits).items():
