@@ -1,4 +1,4 @@
-"""The AGRN's analyses, against figures measured apart from this package and plain recalculations."""
+"""The AGRN's analyses, against figures measured elsewhere and plain recalculations."""
 
 import subprocess
 import sys
@@ -273,9 +273,9 @@ def test_bad_input_is_explained(call, error, message):
 
 def test_a_length_that_a_trigger_sets_is_refused():
     ways = [linear("A", "B"), ("B", "C", "s")]
-    agrn = ts.AGRN(Lineage(list("ABC"), ways), triggers={"s": ts.agrn.At(30)})
-    with pytest.raises(ValueError, match=r"'B' lasts .* not 200\. A trigger ends this stage"):
-        fit_decay(agrn, {"B": 200})
+    agrn = ts.AGRN(Lineage(list("ABC"), ways), triggers={"s": ts.agrn.At(15)})
+    with pytest.raises(ValueError, match=r"'B' lasts .* not 60\. A trigger ends this stage"):
+        fit_decay(agrn, {"B": 60})
 
 
 def test_a_large_lineage_says_that_it_tries_only_some_stages():

@@ -189,14 +189,16 @@ def _draw_small(axes: Axes, forest: _Forest, spots: Spots, stressed: list[str]) 
             "zorder": 3,
         }
         # The head is a patch of its own, since dashes would break up its outline.
-        line = {"linewidth": 2 if strong else 1.2, "linestyle": _DASHES if triggers else "-"}
-        pair = tuple(first), tuple(last)
-        axes.add_patch(FancyArrowPatch(*pair, arrowstyle="-", shrinkB=6, **line, **ends, **common))
-        axes.add_patch(FancyArrowPatch(*pair, arrowstyle="-|>", linewidth=0, **ends, **common))
+        line: dict = {"linewidth": 2 if strong else 1.2, "linestyle": _DASHES if triggers else "-"}
+        tail, tip = tuple(first), tuple(last)
+        axes.add_patch(
+            FancyArrowPatch(tail, tip, arrowstyle="-", shrinkB=6, **line, **ends, **common)
+        )
+        axes.add_patch(FancyArrowPatch(tail, tip, arrowstyle="-|>", linewidth=0, **ends, **common))
         if triggers:
             x, y = (first + last) / 2 + bend / 2 * (last - first)[::-1] * [1, -1]
-            box = {"facecolor": "white", "linewidth": 0, "pad": 1}
-            axes.text(x, y, triggers, size=POINTS - 1, color=ORANGE, bbox=box, zorder=4, **style)
+            gap = {"facecolor": "white", "linewidth": 0, "pad": 1}
+            axes.text(x, y, triggers, size=POINTS - 1, color=ORANGE, bbox=gap, zorder=4, **style)
 
 
 def _draw_large(axes: Axes, forest: _Forest, spots: Spots, stressed: list[str]) -> None:
@@ -211,7 +213,8 @@ def _draw_large(axes: Axes, forest: _Forest, spots: Spots, stressed: list[str]) 
             alpha=0.65 if stressed and not strong else 1,
         )
         axes.add_collection(lines)
-    axes.scatter(*np.transpose(list(spots.values())), s=2.5, color=FAINT, linewidth=0, zorder=2)
+    x, y = np.transpose(list(spots.values()))
+    axes.scatter(x, y, s=2.5, color=FAINT, linewidth=0, zorder=2)
     colors = drawing.stage_colors(forest.lineage.stages)
     taken = [np.r_[spots[stage], 0.06, 0.06] for stage in stressed]
     for stage in stressed[:MAX_NAMED]:

@@ -158,11 +158,10 @@ def pca_trajectories(
         steps, tints = np.stack([track[:-1], track[1:]], axis=1), [colors[x] for x in fates[1:]]
         axes.add_collection(LineCollection(list(steps), colors=tints, lw=2, capstyle="round"))
     on_path = np.isin(lineage.stages, list(passed))
-    axes.scatter(
-        *points[~on_path].T, s=np.clip(1000 / len(points), 7, 35), color="#C4C4C4", linewidth=0
-    )
+    (x, y), area = points.T, np.clip(1000 / len(points), 7, 35)
+    axes.scatter(x[~on_path], y[~on_path], s=area, color="#C4C4C4", linewidth=0)
     fills = [colors[stage] for stage in np.array(lineage.stages)[on_path]]
-    axes.scatter(*points[on_path].T, s=70, c=fills, edgecolors=INK, linewidth=0.7, zorder=3)
+    axes.scatter(x[on_path], y[on_path], s=70, c=fills, edgecolors=INK, linewidth=0.7, zorder=3)
     axes.margins(0.12)
     axes.set(xlabel=f"PC 1 ({shares[0]:.0%})", ylabel=f"PC 2 ({shares[1]:.0%})")
     inches = size / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
@@ -170,6 +169,8 @@ def pca_trajectories(
     if len(named) > MAX_POINTS_NAMED:
         named = named[: on_path.sum()]
     taken = [np.r_[point * inches, 0.06, 0.06] for point in points[named]]
+    crossed = np.unique(np.round(np.vstack(tracks) * inches / 0.05), axis=0) * 0.05
+    taken += [np.r_[point, 0.015, 0.015] for point in crossed]
     if len(named) > MAX_POINTS_NAMED:
         named = np.flatnonzero(np.isin(lineage.stages, list(ends)))
     for stage in named:
