@@ -9,6 +9,7 @@ import argparse
 import time
 from pathlib import Path
 
+import networkx as nx
 import numba
 import numpy as np
 from harissa import NetworkModel
@@ -28,10 +29,11 @@ def best(run, repeats):
 
 
 def tree(n_genes):
-    """Each gene is switched on by a random earlier one, and the first by the stimulus."""
-    random, names = np.random.default_rng(0), ["stimulus", *(f"g{k}" for k in range(n_genes))]
-    edges = {(names[random.integers(k + 1)], names[k + 1]): 10 for k in range(n_genes)}
-    return ts.Bursting(edges, basal=-5, mrna_decay=0.25, protein_decay=0.05)
+    """A uniformly random tree of activations, with the stimulus at its root."""
+    names = ["stimulus", *(f"g{k}" for k in range(n_genes))]
+    branches = nx.bfs_edges(nx.random_labeled_tree(n_genes + 1, seed=0), 0)
+    edges = {(names[mother], names[daughter]): 10 for mother, daughter in branches}
+    return ts.Bursting(edges, genes=names[1:], basal=-5, mrna_decay=0.25, protein_decay=0.05)
 
 
 def as_harissa(network):
@@ -94,7 +96,7 @@ def main():
             network = ts.Bursting.from_cardamom(options.semrau, **rescaling)
             compare(f"Semrau, {len(network.edges):,} edges", network, starts, options.repeats)
     on = fully_on(100, options.cells)
-    compare("tree of 100 genes, from nothing", tree(100), 0 * on, options.repeats)
+    compare("tree of 100 genes, quiet at first", tree(100), 0 * on, options.repeats)
     compare("the same, fully on", tree(100), on, options.repeats)
 
     print("\n| Genes in a tree that is fully on | ns per burst |\n|---|---|")

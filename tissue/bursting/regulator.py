@@ -13,7 +13,7 @@ from scipy import sparse
 
 from tissue import checks
 from tissue import fates as fating
-from tissue.bursting import thinning
+from tissue.bursting import sumtree, thinning
 from tissue.bursting.network import PROMOTER, STIMULUS, decay_rates, edges_of, per_gene
 from tissue.bursting.runs import runs_of
 from tissue.regulator import PROTEIN, Parameters, Regulator, require_sign
@@ -311,9 +311,9 @@ class Bursting(Regulator):
         gap = d0 / d1 - 1
         peak_time = np.divide(np.log1p(gap), gap, out=np.ones(n_genes), where=gap != 0) / d1
         full_mrna = off * rates["burst_size"] / d0
-        kinetics = [d0, d1, s1, np.minimum(k0, k1), abs(k1 - k0), signs * rates["basal"]]
-        kinetics += [rates["burst_size"], off, full_mrna, s1 * full_mrna / d1]
-        kinetics += [peak_time, np.exp(-d1 * peak_time) / d0]
+        peak = np.exp(-d1 * peak_time) / d0
+        kinetics = [d0, d1, s1, np.minimum(k0, k1), abs(k1 - k0), rates["burst_size"], peak, off]
+        kinetics += [full_mrna, s1 * full_mrna / d1, peak_time, signs * rates["basal"]]
         program.call(
             thinning.advance,
             program.state,
@@ -324,11 +324,12 @@ class Bursting(Regulator):
             burn_in,
             window,
             np.array(kinetics),
+            np.column_stack(kinetics[: thinning.PEAK_TIME if self.two_state else thinning.OFF]),
             self.two_state,
             *runs_of(weights[n_inputs:]),
             *runs_of(weights[n_inputs:].T.tocsr()),
             program.working(thinning.N_WORK_ROWS, -(-n_genes // 8) * 8),
-            program.working(1, 2 << (n_genes - 1).bit_length()),
+            program.working(1, sumtree.length(n_genes)),
         )
 
 

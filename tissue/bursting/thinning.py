@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tissue.bursting import sumtree
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, IntRow, IntTable, Kernel, Row, Table
 from tissue.engine.loops import for_each
@@ -22,7 +23,7 @@ from tissue.engine.streams import stream, uniform_pair
 from tissue.engine.vectormath import decay, exp, expm1, log
 
 # Rows of `kinetics`. The rate of activation is LOWEST + SPAN·σ(logit), with a SPAN of 0 or more.
-D0, D1, S1, LOWEST, SPAN, BASAL, SIZE, OFF, FULL_M, FULL_P, PEAK_TIME, PEAK = range(12)
+D0, D1, S1, LOWEST, SPAN, SIZE, PEAK, OFF, FULL_M, FULL_P, PEAK_TIME, BASAL = range(12)
 # Rows of `work`. The first four hold the flow over a whole window, and the next three over a part.
 _WHOLE, _REACH, _PART = 0, 3, 4
 _BASE, _CENTRE, _RADIUS, _UPPER, _LOWER, _CEILING, _TERMS, N_WORK_ROWS = range(7, 15)
@@ -36,6 +37,7 @@ class _Network(NamedTuple):
     """A *run* is a row of (gene, first other gene, length, first weight): consecutive edges."""
 
     kinetics: Table
+    scattered: Table  # the same, laid out for reading one gene at a time
     two_state: int
     outgoing: IntTable
     outgoing_starts: IntRow
@@ -113,43 +115,17 @@ def _open_window(
             weight = net.outgoing_weights[offset + k]
             work[_UPPER, first + k] += weight * centre + abs(weight) * radius
             work[_LOWER, first + k] += weight * centre - abs(weight) * radius
-    size = len(tree) // 2
-    leaves = tree[size:]
+    leaves = tree[sumtree.first_leaf(tree) :]
     for_each(n_genes, _set_ceiling, (kinetics, work, leaves))
     for gene in range(len(on)):
         leaves[gene] = kinetics[OFF, gene] if on[gene] else leaves[gene]
-    while size > 1:  # a node's children lie half a level apart, so that this vectorises
-        size //= 2
-        for node in range(size):
-            tree[_at(size + node)] = tree[_at(2 * size + node)] + tree[_at(3 * size + node)]
+    sumtree.build(tree, n_genes)
 
 
 @inline
 def _run(runs: IntTable, run: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
     row = _at(run)
     return _at(runs[row, 0]), _at(runs[row, 1]), _at(runs[row, 2]), _at(runs[row, 3])
-
-
-@inline
-def _resum(tree: Row, node: int) -> None:
-    size = len(tree) // 2
-    while size > 1:
-        size >>= 1
-        node &= size - 1
-        tree[_at(size + node)] = tree[_at(2 * size + node)] + tree[_at(3 * size + node)]
-
-
-@inline
-def _pick(tree: Row, share: float) -> tuple[int, float]:
-    """The gene in whose bound a share of the total falls, and how far into that bound."""
-    gene, size, rest = 0, 1, share * tree[1]
-    while 2 * size < len(tree):
-        left = tree[_at(2 * size + gene)]
-        passed = rest >= left
-        rest -= left * passed
-        gene += size * passed
-        size <<= 1
-    return gene, rest
 
 
 @inline
@@ -169,7 +145,7 @@ def _logit(net: _Network, gene: int, time: float, m: Row, p: Row, on: Row, work:
 @inline
 def _raise_bounds(net: _Network, gene: int, rise: float, on: Row, work: Table, tree: Row) -> None:
     """The protein of `gene` may now come to be higher by `rise`."""
-    leaves = tree[len(tree) // 2 :]
+    leaves = tree[sumtree.first_leaf(tree) :]
     for run in range(net.outgoing_starts[gene], net.outgoing_starts[gene + 1]):
         _, first, length, offset = _run(net.outgoing, run)
         exceeded = False
@@ -180,8 +156,8 @@ def _raise_bounds(net: _Network, gene: int, rise: float, on: Row, work: Table, t
             exceeded |= upper > work[_CEILING, first + k]
         for target in range(np.int64(first), np.int64(first + length) if exceeded else 0):
             if work[_UPPER, target] > work[_CEILING, target] and not (len(on) and on[target]):
-                _set_ceiling(target, net.kinetics, work, leaves)
-                _resum(tree, target)
+                _set_ceiling(target, net.scattered, work, leaves)
+                sumtree.refresh(tree, target)
 
 
 @inline
@@ -219,31 +195,32 @@ def _cross_window(
     on = state[2 * n_genes : (2 + net.two_state) * n_genes]
     _open_window(net, m, p, on, window, work, tree)
     _shift(kinetics, m, p, on, -1.0)
+    own, leaves = net.scattered, tree[sumtree.first_leaf(tree) :]
     while True:
         wait, share = _uniforms(block, cell, draw)
-        time, draw = time - log(wait) / tree[1], draw + 1
+        time, draw = time - log(wait) / sumtree.total(tree), draw + 1
         if not time < length:
             break
-        gene, level = _pick(tree, 1.0 - share)
+        gene, level = sumtree.pick(tree, 1.0 - share)
         if gene >= n_genes:  # by rounding alone
             continue
         was_on = net.two_state and on[gene] > 0.0
-        if not (was_on or level < _rate(kinetics, gene, work[_LOWER, gene])):  # noqa: SIM102
-            if level >= _rate(kinetics, gene, _logit(net, gene, time, m, p, on, work)):
+        if not (was_on or level < _rate(own, gene, work[_LOWER, gene])):  # noqa: SIM102
+            if level >= _rate(own, gene, _logit(net, gene, time, m, p, on, work)):
                 continue
         if net.two_state:
             sign, on[gene] = (1.0, 0.0) if was_on else (-1.0, 1.0)
-            mrna, protein = sign * kinetics[FULL_M, gene], sign * kinetics[FULL_P, gene]
-            rise = 0.0 if was_on else _push(kinetics, gene, window - time)
-            _set_ceiling(gene, kinetics, work, tree[len(tree) // 2 :])
+            mrna, protein = sign * own[FULL_M, gene], sign * own[FULL_P, gene]
+            rise = 0.0 if was_on else _push(own, gene, window - time)
+            _set_ceiling(gene, own, work, leaves)
             if not was_on:
-                tree[len(tree) // 2 + gene] = kinetics[OFF, gene]
-            _resum(tree, gene)
+                leaves[gene] = own[OFF, gene]
+            sumtree.refresh(tree, gene)
         else:
-            mrna, protein = -kinetics[SIZE, gene] * log(_uniforms(block, cell, draw)[0]), 0.0
-            rise = mrna * kinetics[S1, gene] * min(window - time, kinetics[PEAK, gene])
+            mrna, protein = -own[SIZE, gene] * log(_uniforms(block, cell, draw)[0]), 0.0
+            rise = mrna * own[S1, gene] * min(window - time, own[PEAK, gene])
             draw += 1
-        left, kept, made = _flow(kinetics, gene, -time)
+        left, kept, made = _flow(own, gene, -time)
         m[gene] += left * mrna
         p[gene] += kept * protein + made * mrna
         _raise_bounds(net, gene, rise, on, work, tree)
@@ -255,7 +232,7 @@ def _cross_window(
     _shift(kinetics, m, p, on, 1.0)
     for k in range(2 * n_genes):  # subnormal numbers are very slow, and rounding can dip below 0
         state[k] = 0.0 if state[k] < 1e-250 else state[k]
-    state[0] += 0.0 * tree[1]  # a signal that is not a number must not pass unnoticed
+    state[0] += 0.0 * sumtree.total(tree)  # a signal that is not a number must not pass unnoticed
     return draw
 
 
@@ -270,6 +247,7 @@ def advance(
     burn_in: float,  # 0 for a step
     window: float,
     kinetics: Table,
+    by_gene: Table,
     two_state: int,
     outgoing: IntTable,
     outgoing_starts: IntRow,
@@ -281,7 +259,7 @@ def advance(
     tree: Row,
 ) -> None:
     edges = outgoing, outgoing_starts, outgoing_weights, incoming, incoming_starts, incoming_weights
-    net, n_genes, part = _Network(kinetics, two_state, *edges), kinetics.shape[1], -1.0
+    net, n_genes, part = _Network(kinetics, by_gene.T, two_state, *edges), kinetics.shape[1], -1.0
     for i in range(block.size):
         if burn_in and not state[i, -1]:
             continue
