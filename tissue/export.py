@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from tissue import storage
+from tissue.bursting.truth import add_truth
 from tissue.lattice import Lattice
 from tissue.recording import Recording
 
@@ -37,6 +38,7 @@ def to_anndata(
         data.obsm["spatial"] = lattice.positions.copy()
     _add_fate_coordinates(data, recording, frame)
     _add_neighbors(data, lattice)
+    add_truth(data, recording, time)
     return data
 
 

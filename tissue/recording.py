@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,24 +95,24 @@ class Recording:
         genes = [part.basis.genes for part in self._readable]
         return pd.Index(self.variables, dtype=object).append(genes).unique()
 
-    @cached_property
-    def _stepped(self) -> Counter[str]:
-        """For each variable, how many regulators have it."""
+    def _of_regulators(self, kind: str) -> Counter[str]:
+        """For each name, how many regulators have it as one of their variables, or genes."""
         regulators = self.metadata.get("regulators", [{"variables": self.variables}])
-        return Counter(name for each in regulators for name in each["variables"])
+        return Counter(name for each in regulators for name in each.get(kind, each["variables"]))
 
     @cached_property
     def genes(self) -> pd.Index:
-        """Those of `names` that are genes, and not fate coordinates or inputs."""
+        """Those of `names` that are genes, and not fate coordinates, proteins or inputs."""
         bases = [part.basis for part in self.transcriptomes]
-        of_rules = self._stepped - Counter(name for basis in bases for name in basis.types)
-        known = set(of_rules).union(*(basis.genes for basis in bases))
+        coordinates = Counter(name for basis in bases for name in basis.types)
+        known = set(self._of_regulators("genes") - coordinates).union(*(x.genes for x in bases))
         return self.names[self.names.isin(known)]
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         """Those of `variables` that are inputs."""
-        return tuple(x for x in self.variables if x not in self._stepped and x not in self.genes)
+        stepped = self._of_regulators("variables")
+        return tuple(x for x in self.variables if x not in stepped and x not in self.genes)
 
     def frame_at(self, time: float | None = None) -> int:
         """The frame nearest to a time; by default the last."""
@@ -178,6 +178,15 @@ class Recording:
         names = checks.name_list(self.genes if genes is None else genes)
         values = self._read(names, self.frame_at(time))
         return pd.DataFrame(values, self.lattice.labels, pd.Index(names, name="gene"), copy=False)
+
+    def counts(
+        self, time: float | None = None, *, capture: float = 1.0, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Bursting cells × genes at one time (by default the last); see `Tissue.counts`."""
+        from tissue.bursting.counts import draw_counts
+
+        time = float(self.times[self.frame_at(time)])
+        return draw_counts(self.metadata, time, self, partial(self.expression, time), capture, seed)
 
     def to_xarray(self) -> xarray.Dataset:
         """The same dataset that ``xarray.open_zarr`` gives for the stored recording."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tissue.engine.program import Program
 
 UNCOMMITTED = "uncommitted"
-PROTEIN = "protein:"  # before a gene's name, in the name of a variable
+PROTEIN, PROMOTER = "protein:", "promoter:"  # before a gene's name, in the name of a variable
 Parameters = Mapping[str, Value]
 
 

@@ -232,6 +232,17 @@ class Tissue:
         levels = self._population.read(self._population.everyone, [PROTEIN + x for x in genes])
         return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(genes, name="gene"))
 
+    def counts(self, *, capture: float = 1.0, seed: int | None = None) -> pd.DataFrame:
+        """Bursting cells × genes: Poisson counts of a share `capture` of the mRNA.
+
+        The draw depends on the time and on `seed`, by default the tissue's. It changes nothing.
+        """
+        from tissue.bursting.counts import draw_counts
+
+        self._stepper.prepare()
+        genes = self._population.names("genes")
+        return draw_counts(self._describe(), self.time, genes, self.expression_of, capture, seed)
+
     @property
     def state(self) -> pd.DataFrame:
         """Cells × the variables that are stepped: rules' genes, and landscapes' coordinates."""
@@ -311,7 +322,8 @@ class Tissue:
     def _recorded(self, record: str | Iterable[str] | None) -> list[str]:
         population = self._population
         if record is None:
-            return list(population.names("variables"))
+            worked_out = population.names("read_outs").intersection(population.names("genes"))
+            return list(worked_out.append(population.names("variables")).unique())
         names = list(dict.fromkeys(checks.name_list(record)))
         for name in names:
             regulators = [group.regulator for group in population.groups]

@@ -12,10 +12,9 @@ from scipy import sparse
 
 from tissue import checks
 from tissue.readonly import frozen
-from tissue.regulator import PROTEIN
+from tissue.regulator import PROMOTER, PROTEIN
 
 STIMULUS = "stimulus"
-PROMOTER = "promoter:"
 _LARGEST = 1e100  # sums of products of such numbers stay finite
 
 

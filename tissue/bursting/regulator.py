@@ -14,9 +14,9 @@ from scipy import sparse
 from tissue import checks
 from tissue import fates as fating
 from tissue.bursting import sumtree, thinning
-from tissue.bursting.network import PROMOTER, STIMULUS, decay_rates, edges_of, per_gene
+from tissue.bursting.network import STIMULUS, decay_rates, edges_of, per_gene
 from tissue.bursting.runs import runs_of
-from tissue.regulator import PROTEIN, Parameters, Regulator, require_sign
+from tissue.regulator import PROMOTER, PROTEIN, Parameters, Regulator, require_sign
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -224,6 +224,17 @@ class Bursting(Regulator):
         highest = self.kinetics[["min_frequency", "max_frequency"]].max(axis=1)[list(genes)]
         rates = checks.number("fold", fold, above=0) * highest
         return self.replace(min_frequency=rates, max_frequency=rates)
+
+    def cells_from(self, counts: Any, *, capture: float = 1.0) -> pd.DataFrame:
+        """States to start from, for real cells' counts: a DataFrame or AnnData of cells × genes.
+
+        mRNA is the counts over `capture`, and protein is what that mRNA would keep up.
+        """
+        from tissue.bursting.sources import counts_of
+
+        mrna = counts_of(counts, self.genes) / checks.number("capture", capture, above=0)
+        protein = mrna * (self._rates["translation"] / self._rates["protein_decay"])
+        return pd.concat([mrna, protein.add_prefix(PROTEIN)], axis="columns")
 
     def ode(self) -> OdeLimit:
         """The limit without noise, fair if mRNA and bursts are much faster than protein."""

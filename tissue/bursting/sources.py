@@ -1,8 +1,8 @@
-"""Networks from elsewhere, as the options of `Bursting`."""
+"""Networks and cells from elsewhere, as `Bursting` takes them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,28 @@ def weights_of_table(table: pd.DataFrame | str | Path) -> dict[tuple[str, str], 
             raise ValueError(f"{place}: the edge {edge[0]} → {edge[1]} is listed twice")
         weights[edge] = tables.number(place, row["weight"])
     return weights
+
+
+def counts_of(cells: Any, genes: Sequence[str]) -> pd.DataFrame:
+    """Some genes of a DataFrame or an AnnData, which is made dense only after they are picked."""
+    if not isinstance(cells, pd.DataFrame) and not hasattr(cells, "var_names"):
+        raise TypeError(f"counts are a DataFrame or an AnnData, not {type(cells).__name__}")
+    names = (cells.columns if isinstance(cells, pd.DataFrame) else cells.var_names).astype(str)
+    for gene in names[names.duplicated() & names.isin(genes)]:
+        raise ValueError(f"the counts have the gene {gene!r} more than once")
+    places = {name: place for place, name in enumerate(names)}
+    for gene in (gene for gene in genes if gene not in places):
+        missing = checks.unknown("column", gene, places)
+        raise ValueError(f"the counts must be cells × genes, with all of the network's: {missing}")
+    columns = [places[gene] for gene in genes]
+    table = cells.iloc[:, columns] if isinstance(cells, pd.DataFrame) else cells[:, columns].to_df()
+    values = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+    for row, column in np.argwhere(~((values >= 0) & np.isfinite(values))):
+        raise ValueError(
+            f"{genes[column]!r} of cell {table.index[row]!r} is {table.iat[row, column]}, which is "
+            "no count; give raw counts, not scaled values"
+        )
+    return pd.DataFrame(values, columns=list(genes))
 
 
 def options_of_graph(graph: Any, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tissue import frames
+from tissue.regulator import PROMOTER, PROTEIN
 from tissue.render import keys, palettes, text
 from tissue.render.coloring import ByFate, known_names
 from tissue.render.page import KEY_INCHES, Page
@@ -38,7 +39,7 @@ def traces(
     """Draw variables or genes against time.
 
     Each name gets a panel, with a line per cell in the colour of its final fate. A single cell
-    gets one panel, with a line per name.
+    gets one panel, with a line per name; its proteins and promoters get panels of their own.
 
     Parameters
     ----------
@@ -58,8 +59,10 @@ def traces(
         cells = frames.cells_at(recording.lattice, nodes)
 
     if len(cells) == 1:
-        colors = _name_colors(drawn, recording.fate_names, palette)
-        entries = list(zip(drawn, colors, strict=True))
+        kinds, subjects = zip(*(_kind(recording, name) for name in drawn), strict=True)
+        legend = list(dict.fromkeys(subjects))
+        colors = _name_colors(legend, recording.fate_names, palette)
+        entries = list(zip(legend, colors, strict=True))
     else:
         colors, entries = _cell_colors(recording, cells, palette)
     page = Page(path, figure, title, overwrite)
@@ -69,9 +72,14 @@ def traces(
         for name in drawn
     ]
     if len(cells) == 1:
-        panels = [(drawn[0] if len(drawn) == 1 else "level", np.hstack(levels))]
+        panels = []
+        for kind in dict.fromkeys(kinds):
+            own = [place for place, each in enumerate(kinds) if each == kind]
+            shades = colors[[legend.index(subjects[place]) for place in own]]
+            label = drawn[0] if len(drawn) == 1 else kind
+            panels.append((label, np.hstack([levels[place] for place in own]), shades))
     else:
-        panels = list(zip(drawn, levels, strict=True))
+        panels = [(name, lines, colors) for name, lines in zip(drawn, levels, strict=True)]
 
     columns = math.ceil(len(panels) / PANELS_PER_COLUMN) if len(panels) <= MAX_NAMES else 4
     rows = math.ceil(len(panels) / columns)
@@ -79,10 +87,10 @@ def traces(
     key_width, key_height = keys.side_legend_inches(entries) if entries else (0, 0)
     canvas = page.start(columns * width + key_width + 0.6, max(height, key_height) + 0.5)
     grid = canvas.add_gridspec(rows, columns + 1, width_ratios=[width] * columns + [KEY_INCHES])
-    for place, (name, lines) in enumerate(panels):
+    for place, (name, lines, shades) in enumerate(panels):
         column, row = divmod(place, rows)
         axes = canvas.add_subplot(grid[row, column])
-        _draw_lines(axes, recording.times, lines, colors)
+        _draw_lines(axes, recording.times, lines, shades)
         axes.set_ylabel(name, **text.PLAIN)
         if row == rows - 1 or place == len(panels) - 1:
             axes.set_xlabel("time")
@@ -92,6 +100,14 @@ def traces(
     if entries:
         keys.side_legend(canvas.add_subplot(grid[:, -1]), entries)
     return page.finish()
+
+
+def _kind(recording: Recording, name: str) -> tuple[str, str]:
+    """A panel and a line in it, since a gene's mRNA, protein and promoter differ in scale."""
+    if name.startswith((PROTEIN, PROMOTER)):
+        kind, _, gene = name.partition(":")
+        return kind, gene
+    return "mRNA" if PROTEIN + name in recording else "level", name
 
 
 def _usual_names(recording: Recording) -> list[str]:
