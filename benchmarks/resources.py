@@ -28,6 +28,17 @@ airway.run(30, every=0.3, to="large.zarr", progress=False)
 print(f"set-up {ready - start:.2f} s, run {time.perf_counter() - ready:.1f} s")
 """
 
+BURSTING = """
+import tissue as ts
+
+genes = [f"g{k}" for k in range(40)]
+weights = {("ligand", "g0"): -8, **{pair: 6 for pair in zip(genes, genes[1:])}}
+network = ts.Bursting(weights, inputs=["ligand"], basal={"g0": 3})
+signals = {"ligand": ts.NeighborMean("protein:g1")}
+sheet = ts.Tissue(ts.lattice.hexagonal(316, 317), network, signals=signals, seed=1)
+sheet.run(96, every=8, to="bursting.zarr", progress=False, overwrite=True)
+"""
+
 
 def measure(name, arguments, folder):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
@@ -82,6 +93,9 @@ def main():
             measure(f"`tissue run {model.name}`, {state}", arguments, Path(folder))
         name = f"{options.side**2:,} cells, {options.genes:,} genes, 101 frames to disk"
         measure(name, ["-c", LARGE, str(options.side), str(options.genes)], Path(folder))
+        for state in ("the first bursting network", "again"):
+            name = f"100,172 coupled cells of 40 bursting genes, 96 h, 13 frames to disk, {state}"
+            measure(name, ["-c", BURSTING], Path(folder))
 
 
 if __name__ == "__main__":

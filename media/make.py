@@ -17,3 +17,7 @@ for name in ("airway_chain", "decision_classes"):
 vulva = load("vulva")()
 movie = {"color": vulva.color, "title": vulva.title, "size": 600, "overwrite": True}
 vulva.run(every=0.5).movie(FOLDER / "vulva.gif", **movie)
+
+notch = load("bursty_notch")(size=20)
+sheet = notch.run().snapshot(time=[5, 20, 40, 60, 150], color=["fate", "Delta"], title=notch.title)
+sheet.savefig(FOLDER / "bursty_notch.png", dpi=80, bbox_inches="tight")

@@ -1,7 +1,7 @@
 """A stimulus splits a population in two, by the branching network BN8.
 
-The network is from Ventre, Herbach and others, doi:10.1371/journal.pcbi.1010962. Cells do not signal
-to each other. The result has a simulated experiment, `cells.h5ad`, with new cells at each time.
+The network is from Ventre, Herbach and others, doi:10.1371/journal.pcbi.1010962. Cells are
+independent. The result has a simulated experiment, `cells.h5ad`, with new cells at each time.
 """
 
 from functools import cache
@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 import tissue as ts
 from tissue.scenario import Experiment, main
 
+# By weight, the edges as pairs of digits: the source, of which 0 is the stimulus, and the target.
 WEIGHTS = {10: "01 12 13 24 35 46 57 78", -10: "23 32 25 34 47 56 68", 5: "22 33"}
 NAMES = ["stimulus", *(f"g{k}" for k in range(1, 9))]
 BN8 = ts.Bursting(
-    {(NAMES[int(u)], NAMES[int(v)]): x for x, edges in WEIGHTS.items() for u, v in edges.split()},
+    {tuple(NAMES[int(k)] for k in pair): x for x, own in WEIGHTS.items() for pair in own.split()},
     genes=NAMES[1:],
     basal=-4,
     mrna_decay=0.25,

@@ -54,11 +54,12 @@ def build(rows: int = 14, band: int = 7, pulse: float = 1.0, seed: int = 1) -> E
 
     def summary(recording: ts.Recording) -> dict[str, Any]:
         times = ts.patterns.commitment_times(recording).groupby(columns // band).median()
-        return {"median_response": dict(zip(["rule", "bursting", "AGRN", "landscape"], times))}
+        return {"median_response": times.set_axis(["rule", "bursting", "AGRN", "landscape"])}
 
     return Experiment(
         sheet,
         duration=80,
+        every=0.5,
         record=["Wnt", "protein:Bmp", "Fgf", types[2]],
         title="Rule → bursting → associative → landscape",
         summary=summary,

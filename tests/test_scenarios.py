@@ -58,6 +58,30 @@ def vulva(summary):
     assert " ".join(summary["pattern"].values()) == "3° 3° 2° 1° 2° 3°"
 
 
+def toggle_switch(summary):
+    assert summary["flips"] >= 3 and summary["flips_without_noise"] == 0
+
+
+def repressilator(summary):
+    assert 5 < summary["rounds"] < 10
+
+
+def branching(summary):
+    _, *branches = summary["fate_shares"].values()
+    assert branches == pytest.approx([0.38, 0.38], abs=0.08)
+
+
+def bursty_notch(summary):
+    assert 0.22 < summary["fate_shares"]["sender"] < 0.28
+    assert summary["touching_own_fate"]["sender"] <= 4
+
+
+def mixed_tissue(summary):
+    times = list(summary["median_response"].values())
+    assert times == sorted(times)
+    assert summary["fate_shares"]["landscape: basal"] == 0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
 def test_scenario_keeps_its_promise(name, tmp_path):
@@ -110,3 +134,12 @@ def test_every_leaf_of_a_shipped_lineage_is_reached(name, dt):
         row = ts.Tissue(ts.lattice.chain(len(cells)), cells, dt=dt)
         row.run(200)
         assert tuple(row.fates) == leaves
+
+
+def test_the_relay_needs_its_pulse():
+    fates = load("mixed_tissue")(pulse=0).run().fates
+    assert fates.iloc[-1].equals(fates.iloc[0])
+
+
+def test_without_notch_every_bursty_cell_sends():
+    assert set(load("bursty_notch")(notch="blocked", size=10).run().fates.iloc[-1]) == {"sender"}

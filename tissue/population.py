@@ -109,6 +109,9 @@ class Population:
         levels = self.read(cells, names)
         self.place(cells, regulator)
         self.write(cells, names, levels)
+        if names:
+            group, row = self.find(cell)
+            regulator.inherit(group.state[:, row])
 
     def pack(self) -> None:
         """Close the gaps that cells have left, and put all in the order that runs fastest."""

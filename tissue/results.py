@@ -114,7 +114,9 @@ def draw(
         color = "fate" if fated else recording.variables[:3]
     times = np.unique(recording.times[np.linspace(0, len(recording) - 1, 5).round().astype(int)])
     stride = max(1, math.ceil((len(recording) - 1) / _MAX_MOVIE_FRAMES))
-    if len(recording.lattice) == 1 and movie_options.get("size") is None:
+    if len(recording.lattice) == 1 == len(checks.name_list(color)) and not movie_options.get(
+        "size"
+    ):
         movie_options["size"] = _ONE_CELL_PIXELS
     snapshots, kymograph, traces = STILLS
     pictures = {

@@ -40,7 +40,8 @@ def snapshots(
     n_cells, lattice
         Either so many independent cells at each time (by default 100), or a tissue on this lattice.
     start
-        States from which each cell draws its own at random, as from `Bursting.cells_from`.
+        States from which each cell draws its own at random, as from `Bursting.cells_from`. They
+        take the place of any burn-in.
     capture
         The share of molecules that are counted.
     options
@@ -53,7 +54,7 @@ def snapshots(
     """
     import anndata
 
-    moments = checks.numbers("times", times if np.ndim(times) or np.isscalar(times) else [*times])
+    moments = checks.numbers("times", [*times] if np.iterable(times) else [times])
     if not moments.size or moments.min() < 0:
         raise ValueError(f"times must be one or more, and none below 0, not {times!r}")
     if n_cells is not None and lattice is not None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_EVENTS_PER_CELL, MAX_EVENTS = 1e9, 1e12
 _SECONDS_PER_EVENT = 1e-7
-_HOLDING = 0.02  # of the shortest protein lifetime; docs/bursting.md has the error that it gives
+_HOLDING = 0.01  # of the shortest protein lifetime; docs/bursting.md has the error that it gives
 
 
 class Bursting(Regulator):
@@ -256,6 +256,9 @@ class Bursting(Regulator):
         state = super().initial_state(fate)
         state[-1] = self.burn_in > 0
         return state
+
+    def inherit(self, state: np.ndarray) -> None:
+        state[-1] = False  # it has a past, which stands for the burn-in
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         return fating.codes(self._fates, self.rows, state)
