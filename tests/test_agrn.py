@@ -310,3 +310,34 @@ def test_an_edited_matrix_is_aligned_by_label_and_takes_effect():
 def test_what_cannot_work_is_refused_with_the_reason(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_gaps_in_a_table_or_its_graph_are_no_triggers():
+    rows = [("a", "b", None, None), ("b", "c", "F-spondin", 1), ("c", "d", 2, None)]
+    table = pd.DataFrame(rows, columns=["source", "target", "trigger", "matrix"]).fillna(np.nan)
+    graph = nx.from_pandas_edgelist(table, edge_attr=True, create_using=nx.DiGraph)
+    expected = [("a", "b", None, 0), ("b", "c", "F-spondin", 1), ("c", "d", "2", 0)]
+    for lineage in Lineage.from_graph(graph), Lineage.from_table(table):
+        assert [row[:4] for row in lineage.transitions] == expected
+    with pytest.raises(ValueError, match="column 'signal', and none called 'trigger'"):
+        Lineage.from_table(table.rename(columns={"trigger": "signal"}))
+    with pytest.raises(ValueError, match="'B' and 'b' look like one"):
+        Lineage.from_table(table.replace({"target": {"b": "B"}}))
+
+
+def test_a_stage_may_give_its_genes_as_zeros_and_ones():
+    stages = {"a": {"x": 1, "y": 0}, "b": pd.Series({"x": 0, "y": 1}), "c": pd.Series(["y"])}
+    assert Lineage(stages, []).expression.to_numpy().tolist() == [[1, 0, 0], [0, 1, 1]]
+    with pytest.raises(ValueError, match=r"gene 'x' is 0\.5 in stage 'a'"):
+        Lineage({"a": {"x": 0.5}}, [])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_fastest_markers_that_are_allowed_still_take_their_forks(seed):
+    lineage, random = ts.agrn.random_lineage(4, 3, 0, seed=seed), np.random.default_rng(seed)
+    decay = {stage: random.choice([0.2, 3]) for stage in lineage.stages} if seed else 3
+    agrn = ts.AGRN(lineage, decay=decay)
+    row = ts.Tissue(ts.lattice.chain(5), [agrn.toward(leaf) for leaf in lineage.leaves])
+    assert tuple(row.run(400).fates.iloc[-1]) == lineage.leaves
+    with pytest.raises(ValueError, match="from 0 to 3; for a faster network, raise its speed"):
+        ts.AGRN(lineage, decay=3.1)

@@ -234,3 +234,11 @@ def test_any_series_of_edits_and_runs_follows_the_exact_solution(edits):
             goals = np.where(follows, 1, 1 / rates)
             levels = goals + (levels - goals) * np.exp(-rates * value)
         assert_allclose([x.expression["c"] for x in tissue.cells.values()], levels, rtol=1e-5)
+
+
+def test_a_cell_that_was_placed_and_has_run_is_not_placed_again():
+    regulator = ts.rule(genes=["a"])(lambda x, s, p: 1.0)
+    tissue = ts.Tissue.single(cell := ts.Cell(regulator))
+    tissue.run(1)
+    with pytest.raises(ValueError, match="has run since"):
+        ts.Tissue.single(cell)

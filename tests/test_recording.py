@@ -462,3 +462,12 @@ def test_what_is_no_recording_is_refused(path):
     pd.Series([1.0], name="x").to_xarray().to_zarr(path, zarr_format=2)
     with pytest.raises(ValueError, match="not a tissue recording"):
         ts.Recording.open(path)
+
+
+def test_overwriting_does_not_take_a_users_file_with_it(tmp_path):
+    recording = ts.Tissue.single(ts.rule(genes=["a"])(lambda x, s, p: 1.0)).run(1)
+    notes = recording.save(tmp_path / "run.zarr") / "notes.txt"
+    notes.write_text("mine")
+    with pytest.raises(FileExistsError, match=r"notes\.txt is no part of a recording"):
+        recording.save(tmp_path / "run.zarr", overwrite=True)
+    assert notes.read_text() == "mine"

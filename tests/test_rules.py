@@ -1,6 +1,7 @@
 """Users' rules: what they may be written with, where they may be defined, and when they compile."""
 
 import math
+import pickle
 import types
 
 import numba
@@ -211,3 +212,68 @@ def test_a_rule_runs_from_a_script_and_again_after_an_edit_to_its_helper(tmp_pat
     for rate in (2.0, 3.25):
         (tmp_path / "kinetics.py").write_text(f"def rate():\n    return {rate}\n")
         assert float(run_python(tmp_path / "script.py")) == rate
+
+
+def test_a_rule_can_read_lists_and_dicts_and_notices_their_edits():
+    rates, table = [0.5, 2], {"k": 3, "more": {"ks": [1, 4.0], "f": hill}}
+
+    @ts.rule(genes=["a", "b"])
+    def reader(x, s, p):
+        total = table["more"]["ks"][1] + table["more"]["f"](x.a)
+        for rate in rates:
+            total += rate * x.b
+        return rates[0] * x.a + table["k"], total + math.log(x.a, 2)
+
+    assert_runs_as_python_does(reader)
+    rates[0], table["more"]["ks"][1] = 7, 9
+    assert_runs_as_python_does(reader)
+    del table["k"]
+    with pytest.raises(ValueError, match="unknown key 'k'"):
+        ts.Tissue.single(reader)
+
+
+def test_powers_of_whole_numbers_do_not_overflow():
+    half, n = 100, 10
+
+    @ts.rule(genes=["a", "b"])
+    def steep(x, s, p):
+        return half**n / (half**n + (99 * x.a) ** n), hill(1e5 * x.b, 100_000, 4)
+
+    assert_runs_as_python_does(steep)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda x: x.a / np.sum([x.a, x.b]) > 0.6,
+        lambda x: x.a == np.max([x.a, x.b]),
+        lambda x: (x.b < 0.5) & np.all([x.a > 0.5, x.b > 0]),
+        lambda x: x.a >= x.a.mean() > 0.5,
+        lambda x: max(x.a, x.b) == x.a and x.a > 0,
+        lambda x: np.where(x.a > 0.5, True, False),
+        lambda x: np.exp(x.a) > np.float64(2) * x.b + 0.1,
+    ],
+)
+def test_the_test_of_a_fate_is_about_one_cell(test):
+    regulator = ts.rule(genes=["a", "b"], fates={"A": test})(lambda x, s, p: (0.0, 0.0))
+    tissue = ts.Tissue(chain(3), regulator, initial=[[0.9, 0.1], [0.8, 0.1], [0.1, 0.7]])
+    assert list(tissue.fates) == ["A", "A", "uncommitted"]
+
+
+def test_a_rule_and_its_tissue_can_be_pickled():
+    tissue = ts.Tissue(ring(5), collier(b=80), signals={"ligand": 0.1})
+    assert_array_equal(after(pickle.loads(pickle.dumps(tissue)), 1), after(tissue, 1))
+
+
+def test_a_run_that_chatters_at_a_threshold_says_what_to_do(caplog):
+    switch = ts.rule(genes=["a"], initial={"a": 0.499})(lambda x, s, p: (x.a < 0.5) - x.a)
+    assert ts.Tissue.single(switch).run(0.3)["a"].iat[-1, 0] == pytest.approx(0.5, abs=1e-5)
+    assert caplog.text.count("method='euler'") == 1
+
+
+@pytest.mark.parametrize("flat", [0, 0.005])
+def test_a_pulse_made_of_ramps_is_not_stepped_over(flat):
+    up, down = (ts.Ramp(0, 100, start=t, stop=t + 0.01) for t in (5.035, 5.045 + flat))
+    integral = ts.rule(genes=["a"], inputs=["u"])(lambda x, s, p: s.u)
+    level = ts.Tissue.single(integral, signals={"u": up - down}).run(6)["a"].iat[-1, 0]
+    assert level == pytest.approx(1 + 100 * flat, rel=1e-5)

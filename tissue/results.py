@@ -157,7 +157,7 @@ def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
 
 def plain(value: Any) -> Any:
     """In the types that JSON has, which do not include NaN."""
-    if isinstance(value, Mapping | pd.Series):
+    if isinstance(value, Mapping | pd.Series | pd.DataFrame):
         return {str(key): plain(each) for key, each in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())

@@ -6,8 +6,10 @@ import inspect
 import keyword
 import linecache
 import re
+import sys
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -113,6 +115,14 @@ class Rule(Regulator):
         )
         self.fate_codes(np.ones((len(genes), 2)))  # a faulty test fails now, and not after a run
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """The function cannot be pickled by its name if that now stands for the rule."""
+        module, name = self.function.__module__, self.function.__qualname__
+        named = getattr(sys.modules.get(module), name, None)
+        if isinstance(named, Rule) and named.same_model(self):
+            return _by_name, (module, name, dict(self.parameters))
+        return super().__reduce_ex__(protocol)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kernels": {}}
 
@@ -174,6 +184,10 @@ class Rule(Regulator):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"source": source_of(self.function)}
+
+
+def _by_name(module: str, name: str, parameters: Mapping[str, Any]) -> Rule:
+    return getattr(import_module(module), name)(**parameters)
 
 
 def _attribute_names(kind: str, given: Iterable[str]) -> list[str]:

@@ -178,11 +178,22 @@ def _multiply(block: Block, out: Row, left: Row, right: Row) -> None:
 
 
 @dataclass(frozen=True)
-class Sum(Signal):
+class _Pair(Signal):
     left: Signal
     right: Signal
     steady = True
 
+    @property
+    def detail(self) -> float:
+        """Two ramps, with their four moments, can make a pulse."""
+        spans = {part.moments for part in self.walk() if part.moments}
+        moments = np.sort(np.array([time for span in spans for time in span], dtype=float))
+        moments = moments[np.isfinite(moments)]
+        widths = moments[3:] - moments[:-3]
+        return float(widths[widths > 0].min(initial=math.inf))
+
+
+class Sum(_Pair):
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_add, out, self.left.operand(program), self.right.operand(program))
 
@@ -201,12 +212,7 @@ class Sum(Signal):
         self.right.check_effect(regulator, name, factors, times)
 
 
-@dataclass(frozen=True)
-class Product(Signal):
-    left: Signal
-    right: Signal
-    steady = True
-
+class Product(_Pair):
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_multiply, out, self.left.operand(program), self.right.operand(program))
 

@@ -231,6 +231,11 @@ def destination(path: str | Path, overwrite: bool) -> Path:
     ours = attributes.is_file() and f'"{FORMAT}"'.encode() in attributes.read_bytes()
     if path.exists() and not (empty or ours):
         raise FileExistsError(f"{path} exists and is not a recording, so it is not overwritten")
+    for other in path.glob("[!.]*"):
+        if not (other / ".zarray").is_file():
+            raise FileExistsError(
+                f"{other} is no part of a recording; move it, or it would be lost"
+            )
     return path
 
 

@@ -21,7 +21,7 @@ _SAMPLE = 200  # so many rows decide the separator and the header
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
 _MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_SYNONYMS = {"from": "source", "regulator": "source", "to": "target"}
+_SYNONYMS = {"from": "source", "regulator": "source", "to": "target", "triggers": "trigger"}
 _CORNERS = ("", "gene", "genes", "symbol", "name")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
@@ -85,7 +85,10 @@ def read_table(path: str | Path) -> pd.DataFrame:
 def read_records(
     table: pd.DataFrame | str | Path, needed: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """The text under some headings of a file or a DataFrame: for each row, where it is and what."""
+    """The text under some headings of a file or a DataFrame: for each row, where it is and what.
+
+    The first of `optional` matters enough that another column must not be mistaken for its absence.
+    """
     if isinstance(table, pd.DataFrame):
         name, texts = "the table", table.convert_dtypes().astype("string").fillna("").to_numpy()
         rows = [(name, list(map(str, table.columns)))]
@@ -99,6 +102,12 @@ def read_records(
         if not headings:
             words = [_SYNONYMS.get(x, x) for x in (each.strip().casefold() for each in fields)]
             headings = words if set(needed) <= set(words) else []
+            others = [x for x in headings if x not in (*needed, *optional, "", "unnamed: 0")]
+            if others and optional and optional[0] not in headings:
+                raise ValueError(
+                    f"{place} has the column {others[0]!r}, and none called {optional[0]!r}; "
+                    f"rename it if that is what it holds, or else add an empty {optional[0]!r}"
+                )
         elif len(fields) > len(headings):
             raise ValueError(
                 f"{place} has {len(fields)} fields, but the header has {len(headings)}"

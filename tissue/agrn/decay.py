@@ -14,6 +14,14 @@ from tissue.agrn.wiring import Wiring
 STEP = 0.1  # the authors' step, and the longest that is taken
 DECAY = 0.2
 MAX_DECAY = 1 / STEP  # past this, a step would overshoot zero
+_MAX_MARKER_DECAY = 3.0  # past this, a stage can be over before a trigger has acted
+
+
+def highest_rates(wiring: Wiring) -> np.ndarray:
+    rates = np.full(len(wiring.entries), MAX_DECAY)
+    if wiring.pulses and not wiring.lineage.as_published:
+        rates[: wiring.n_stages] = _MAX_MARKER_DECAY
+    return rates
 
 
 def decay_rates(wiring: Wiring, given: Any) -> np.ndarray:
@@ -31,10 +39,11 @@ def decay_rates(wiring: Wiring, given: Any) -> np.ndarray:
                 f"decay has shape {decay.shape}, but needs one rate, or {len(entries)}"
             )
         decay = np.full(len(entries), decay)
-    for entry in np.flatnonzero((decay < 0) | (decay > MAX_DECAY)):
+    highest = highest_rates(wiring)
+    for entry in np.flatnonzero((decay < 0) | (decay > highest)):
         raise ValueError(
             f"the decay of {entries[entry]!r} is {decay[entry]:g}, but must be from 0 to "
-            f"{MAX_DECAY:g}; for a faster network, raise its speed"
+            f"{highest[entry]:g}; for a faster network, raise its speed"
         )
     if lineage.as_published:
         return decay

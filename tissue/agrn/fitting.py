@@ -15,7 +15,7 @@ import pandas as pd
 from tissue import checks
 from tissue.agrn import ensembles, tiles
 from tissue.agrn.correlations import REACHED, stage_times
-from tissue.agrn.decay import MAX_DECAY, STEP, decay_rates
+from tissue.agrn.decay import STEP, decay_rates, highest_rates
 from tissue.agrn.findings import Finding
 from tissue.agrn.lineage import Lineage
 from tissue.agrn.regulator import AGRN
@@ -243,7 +243,7 @@ class _Problem:
         return np.r_[own, np.full(scales.shape[1] - len(own), own.mean())]
 
     def _candidate(self, x: np.ndarray, scales: np.ndarray) -> AGRN:
-        rates = np.minimum(self._rates * np.exp(scales @ x), MAX_DECAY)
+        rates = np.minimum(self._rates * np.exp(scales @ x), highest_rates(self._agrn.wiring))
         return self._agrn.replace(decay=pd.Series(rates, self._agrn.variables)[self._named])
 
     def _fit(

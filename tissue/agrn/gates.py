@@ -34,7 +34,7 @@ from tissue.engine.kernel import Block, IntTable, Row, Scratch
 
 FULL = 5.0
 _READY = 0.8  # the share of the stage's marker in the sum of all markers
-_LEAVING = 0.25  # of the marker of the default successor
+_LEAVING = 0.05  # the marker of the default successor, as a share of all markers
 _FADED = 0.04  # of earlier markers: about here, a single matrix lets the next stage begin
 _SPENT = -1  # as the pending pulse, whose row is otherwise above 0
 _SIGNAL, _LAG, _TIME = range(3)
@@ -142,7 +142,7 @@ def gates(width: int) -> Any:
                 if p[at(tile, hidden + STAGE, i)] != stage:
                     p[at(tile, hidden + STAGE, i)], since, pending = stage, 0.0, 0.0
                 default, home = stages[stage, 2], stages[stage, 3]
-                leaving = default >= 0 and p[at(tile, default, i)] >= _LEAVING
+                leaving = default >= 0 and p[at(tile, default, i)] >= _LEAVING * min(total, FULL)
                 for k in range(stages[stage, 0], stages[stage, 1]):
                     kind, value = conditions[k, 1], values[k]
                     if kind == _SIGNAL:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -138,8 +138,8 @@ class Lineage:
         if not getattr(graph, "is_directed", lambda: False)():
             raise TypeError(f"a lineage needs a networkx DiGraph, not a {type(graph).__name__}")
         return cls(
-            dict(graph.nodes(data="genes", default=())),
-            [(u, v, x.get("trigger"), x.get("matrix", 0)) for u, v, x in graph.edges(data=True)],
+            {stage: _or(genes, ()) for stage, genes in graph.nodes(data="genes")},
+            [(u, v, x.get("trigger"), x.get("matrix")) for u, v, x in graph.edges(data=True)],
         )
 
     def __repr__(self) -> str:
@@ -202,13 +202,13 @@ class Lineage:
     def _checked(self, row: Transition) -> Transition:
         source, target = str(row.source), str(row.target)
         checks.require_known("stage", [source, target, row.instead_of or source], self.places)
-        what = f"the matrix of {source} → {target}"
-        if checks.whole_number(what, row.matrix, least=0) >= MAX_MATRICES:
-            raise ValueError(f"{what} is number {row.matrix}, but the limit is {MAX_MATRICES - 1}")
-        trigger = None if row.trigger is None else str(row.trigger)
+        what, matrix = f"the matrix of {source} → {target}", _or(row.matrix, 0)
+        if checks.whole_number(what, matrix, least=0) >= MAX_MATRICES:
+            raise ValueError(f"{what} is number {matrix}, but the limit is {MAX_MATRICES - 1}")
+        trigger = None if _or(row.trigger, None) is None else str(_or(row.trigger, None))
         if trigger == "" or (trigger and source == target):
             raise ValueError(f"{source} → {target} needs a named trigger and two different stages")
-        return Transition(source, target, trigger, int(row.matrix), row.instead_of)
+        return Transition(source, target, trigger, int(matrix), row.instead_of)
 
     def _require_workable(self) -> None:
         for stage, rows in self.exits.items():
@@ -235,6 +235,13 @@ class Lineage:
                     f"the exits of {stage!r} are in different matrices, but only one is active at "
                     "a time; put them in the same one"
                 )
+
+
+def _or(value: Any, default: Any) -> Any:
+    """Undo what pandas does to a column with gaps: they become NaN, and whole numbers floats."""
+    if pd.isna(value) is True:
+        return default
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _flattened(transitions: Iterable[Any]) -> Iterable[Transition]:
@@ -268,11 +275,19 @@ def _expression(stages: Any) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarr
         _require_distinct(stage=checks.name_list(stages))
         stages = dict.fromkeys(checks.name_list(stages), ())
     places: dict[str, int] = defaultdict(lambda: len(places))
-    columns = [[places[str(x)] for x in checks.name_list(own)] for own in stages.values()]
+    columns = [[places[str(x)] for x in _genes_on(*pair)] for pair in stages.items()]
     on = np.zeros((len(stages), len(places)), dtype=np.int8)
     for row, own in zip(on, columns, strict=True):
         row[own] = 1
     return tuple(map(str, stages)), tuple(places), on
+
+
+def _genes_on(stage: str, genes: Any) -> list[str]:
+    """From their names, or from 0 and 1 by name."""
+    if isinstance(genes, Mapping) or (isinstance(genes, pd.Series) and genes.dtype.kind != "O"):
+        _, names, on = _expression(pd.DataFrame({stage: pd.Series(genes, dtype=object)}))
+        return list(compress(names, on[0]))
+    return checks.name_list(genes)
 
 
 def _require_distinct(**kinds: Sequence[str]) -> None:

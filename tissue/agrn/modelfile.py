@@ -68,6 +68,12 @@ def _is_comment(row: Row) -> bool:
     return row.fields[0].startswith("#")
 
 
+def _is_numeric(row: Row) -> bool:
+    """Whether at least half of what follows the first word is numbers, unlike in a note."""
+    numbers = [field for field in row.fields[1:] if field.lstrip("+-")[:1].isdigit()]
+    return 2 * len(numbers) >= max(len(row.fields) - 1, 1)
+
+
 def _sections(lines: list[str]) -> tuple[str, dict[str, list[Row]]]:
     """The first line of the free text, and the rows of each section."""
     sections: dict[str, list[Row]] = {}
@@ -107,11 +113,12 @@ def _data(rows: list[Row], lines: list[str], mentioned: set[str]) -> pd.DataFram
         )
 
     genes, values, previous, comment, ended = [], [], top, 0, False
+    last = max((x.line for x in body if _is_numeric(x) and not _is_comment(x)), default=top)
     for row in body:
         line, (gene, *fields) = row
         comment = line if _is_comment(row) else comment
         ended, previous = ended or comment > 0 or line > previous + 1, line
-        if comment == line or (ended and 2 * sum(x in ("0", "1") for x in fields) < len(stages)):
+        if comment == line or (ended and line > last):
             continue  # the authors' format allows notes after the table
         if comment:
             raise _LineError(
@@ -137,7 +144,7 @@ def _data(rows: list[Row], lines: list[str], mentioned: set[str]) -> pd.DataFram
 def _topology(rows: list[Row], stages: list[str], slots: Slots) -> list[tuple[Transition, int]]:
     """Transitions, each with its trigger's slot (or -1)."""
     known = dict.fromkeys(stages)
-    has_header = bool(rows) and not all(field in known for field in rows[0].fields[:2])
+    has_header = bool(rows) and not any(field in known for field in rows[0].fields[:2])
     found: dict[tuple[str, str, int], tuple[int, str]] = {}  # (source, kind, matrix): line, target
     parsed = []
     for line, fields in rows[has_header:]:

@@ -13,19 +13,34 @@ _NO_TRIGGER = ("", "0", "-", "na", "nan", "none")
 def from_tables(
     transitions: pd.DataFrame | str | Path, expression: pd.DataFrame | str | Path | None
 ) -> Lineage:
-    rows = tables.read_records(transitions, ("source", "target"), ("trigger", "matrix"))
-    parsed = [_transition(place, **row) for place, row in rows]
+    rows = list(tables.read_records(transitions, ("source", "target"), ("trigger", "matrix")))
+    # The topology of a model file marks the two branches of a fork with F+ and F-.
+    forks = {row["source"] for _, row in rows if row["trigger"].startswith("F+")}
+    parsed = [_transition(place, row["source"] in forks, **row) for place, row in rows]
     if expression is None:
-        return Lineage(list(dict.fromkeys(x for row in parsed for x in row[:2])), parsed)
+        return Lineage(_stages(parsed), parsed)
     if not isinstance(expression, pd.DataFrame):
         expression = tables.read_table(expression)
     return Lineage(expression, parsed)
 
 
-def _transition(place: str, source: str, target: str, trigger: str, matrix: str) -> Transition:
+def _stages(transitions: list[Transition]) -> list[str]:
+    """With no list to check them against, a slip of the shift key must not make a new stage."""
+    stages: dict[str, str] = {}
+    for stage in (x for row in transitions for x in row[:2]):
+        if (other := stages.setdefault(stage.casefold().rstrip("."), stage)) != stage:
+            raise ValueError(
+                f"the stages {other!r} and {stage!r} look like one; spell them alike or, if they "
+                "do differ, give a table of expression too"
+            )
+    return list(stages.values())
+
+
+def _transition(
+    place: str, marked: bool, source: str, target: str, trigger: str, matrix: str
+) -> Transition:
     if matrix and not matrix.isdecimal():
         raise ValueError(f"{place}: the matrix must be a whole number from 0, not {matrix!r}")
-    # The topology of a model file marks the two branches of a fork like this.
-    untriggered = trigger.casefold() in _NO_TRIGGER or trigger.startswith("F-")
+    untriggered = trigger.casefold() in _NO_TRIGGER or (marked and trigger.startswith("F-"))
     name = None if untriggered else trigger.removeprefix("F+")
     return Transition(source, target, name, int(matrix or 0))

@@ -1,11 +1,13 @@
 """Compiles users' plain Python functions, with a few changes on the way to numba.
 
 - exp, log, tanh and powers become those of `vectormath`, so that the loop over cells vectorises.
-- A power of whole numbers is not cut to a whole number, and where, clip and heaviside take numbers.
+- A power of whole numbers is a float, and where, clip and heaviside take numbers.
 - Plain functions that a function calls are compiled in the same way.
+- Lists from outside become arrays, and items of dicts from outside become constants.
 - Rates returned as a dict, a list or an array become a tuple.
 """
 
+import math
 import operator
 import random
 import sys
@@ -25,7 +27,7 @@ from numba.extending import overload, register_jitable
 
 from tissue import checks
 from tissue.engine.compiling import INLINE
-from tissue.engine.vectormath import VECTORISED, power
+from tissue.engine.vectormath import VECTORISED, log, power
 
 _LIBRARIES = {"numba", "numpy", "scipy", "tissue", *sys.stdlib_module_names}
 _WRITE_OUT = "write all rates in the return statement itself"
@@ -34,6 +36,13 @@ _WRITE_OUT = "write all rates in the return statement itself"
 @register_jitable(**INLINE)
 def _power(x: Any, y: Any) -> Any:
     return power(x * 1.0, y)  # to numba, 10 ** -2 is 0
+
+
+@register_jitable(**INLINE)
+def _log(x: float, base: float | None = None) -> float:
+    if base is None:
+        return log(x)
+    return log(x) / log(base)
 
 
 def _on_numbers(usual: Any, ours: Any) -> Any:
@@ -64,6 +73,7 @@ def _clip(x: float, low: float | None, high: float | None) -> float:
 
 
 _REPLACEMENTS = {usual: _power if ours is power else ours for usual, ours in VECTORISED.items()} | {
+    math.log: _log,
     np.where: _on_numbers(np.where, lambda test, yes, no: yes if test else no),
     np.clip: _on_numbers(np.clip, _clip),
     np.heaviside: _on_numbers(
@@ -128,8 +138,10 @@ def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
             return tuple(summary(vars(value).get(name), seen | {id(value)}) for name in names)
         if isinstance(value, np.ndarray):
             return value.shape, hash(value.tobytes())
-        if isinstance(value, tuple):
-            return tuple(summary(each, seen) for each in value)
+        if isinstance(value, tuple | list):
+            return tuple(summary(each, seen | {id(value)}) for each in value)
+        if isinstance(value, dict):
+            return tuple((key, summary(x, seen | {id(value)})) for key, x in value.items())
         return repr(value) if isinstance(value, int | float | np.generic) else id(value)
 
     values = [function.__globals__.get(name) for name in names]
@@ -169,6 +181,7 @@ class _Rewrite(FunctionPass):
                     _return_tuple(code, block.terminator.value, state.rule_genes)
         for block, statement, outside in assignments:
             _check_attribute(code, statement, state.rule_fields)
+            _replace_container(statement, outside)
             _replace_function(statement, outside, state.func_id.func)
             _replace_power(code, block, statement)
         code._definitions = ir_utils.build_definitions(code.blocks)
@@ -184,14 +197,29 @@ def _is(value: Any, *operations: str) -> bool:
 
 
 def _outside_value(code: Any, value: Any) -> Any:
-    """The Python object that a name, or an attribute of a module, stands for."""
+    """The Python object that a name, an attribute of a module or an item of a dict stands for."""
     if isinstance(value, ir.Global | ir.FreeVar):
         return value.value
-    if _is(value, "getattr"):
-        owner = _outside_value(code, _definition(code, value.value))
-        if isinstance(owner, ModuleType):
-            return getattr(owner, value.attr, None)
-    return None
+    if not _is(value, "getattr", "getitem", "getiter"):
+        return None
+    owner = _outside_value(code, _definition(code, value.value))
+    if isinstance(owner, dict):
+        key = _definition(code, value.index) if value.op == "getitem" else None
+        if not isinstance(key, ir.Const | ir.Global | ir.FreeVar):
+            raise RuleError('read a dict by a key that is written out, as in d["rate"]', value.loc)
+        if key.value not in owner:
+            raise RuleError(checks.unknown("key", key.value, owner), value.loc)
+        return owner[key.value]
+    is_attribute = isinstance(owner, ModuleType) and value.op == "getattr"
+    return getattr(owner, value.attr, None) if is_attribute else None
+
+
+def _replace_container(statement: Any, outside: Any) -> None:
+    if isinstance(outside, dict):  # only its items are used
+        statement.value = ir.Const(None, statement.loc)
+    elif isinstance(outside, list) or (outside is not None and _is(statement.value, "getitem")):
+        value = np.array(outside) if isinstance(outside, list) else outside
+        statement.value = ir.Global(f"${statement.target.name}", value, statement.loc)
 
 
 def _check_attribute(
@@ -239,11 +267,12 @@ def _replace_power(code: Any, block: Any, statement: Any) -> None:
     if not (isinstance(constant, int) or (isinstance(constant, float) and constant == 2)):
         function = before(ir.Global("power", _power, place))
         statement.value = ir.Expr.call(function, (value.lhs, value.rhs), (), place)
-    elif constant < 0:  # numba's own reciprocal raises at 0, and so does not vectorise
-        one, positive = before(ir.Const(1.0, place)), before(ir.Const(-constant, place))
-        base = before(ir.Expr.binop(operator.mul, value.lhs, one, place))
-        raised = before(ir.Expr.binop(operator.pow, base, positive, place))
-        statement.value = ir.Expr.binop(operator.truediv, one, raised, place)
+        return
+    one, positive = before(ir.Const(1.0, place)), before(ir.Const(abs(constant), place))
+    base = before(ir.Expr.binop(operator.mul, value.lhs, one, place))  # a whole one could overflow
+    statement.value = raised = ir.Expr.binop(operator.pow, base, positive, place)
+    if constant < 0:  # numba's own reciprocal raises at 0, and so does not vectorise
+        statement.value = ir.Expr.binop(operator.truediv, one, before(raised), place)
 
 
 def _return_tuple(code: Any, returned: Any, genes: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ change it. Only an edit makes the side step final, and the rest of that step the
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable, Hashable, Mapping
 from time import perf_counter
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 
 _PIECE_SECONDS = 0.1
 _MAX_STEPS = 2**43  # the random streams tell this many steps apart
+_MANY_SUB_STEPS = 5000
+_ADVICE = (
+    "a step near t = %g takes thousands of sub-steps: a rule is very stiff, or keeps switching at "
+    "a threshold. For a switch, method='euler' with a small dt is much quicker"
+)
 
 Snapshot = tuple[list[np.ndarray], int]
 
@@ -60,6 +66,7 @@ class Stepper:
         self._reached = 0.0  # the fraction of this step at which the state stands
         self._before_side_step: Snapshot | None = None
         self._failure: str | None = None
+        self._advised = False
         self._piece = 1  # steps between two looks at the wall clock
         self._revisions: list[Hashable] = []
         self._n_threads = 0  # none, until there is an assembly
@@ -255,6 +262,9 @@ class Stepper:
                 self._piece = max(1, int(piece * min(pace, 8)))
             if not fine:
                 break
+            if plan.cursor["attempts"][0] > _MANY_SUB_STEPS and not self._advised:
+                self._advised = True
+                logging.getLogger("tissue").warning(_ADVICE, self._population.time)
             if snapshot and plan.cursor["attempts"][0] and stop():
                 self._restore(snapshot)
                 return False
