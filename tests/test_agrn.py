@@ -131,7 +131,7 @@ def test_a_trigger_works_at_any_moment_of_its_stage():
     """Each cell gets one brief signal, at its own time."""
     ages = np.arange(0, 60, 0.1).round(1)
     signal = ts.Pulse(start=60, stop=60.1, clock="age")
-    cells = ts.Tissue(nx.empty_graph(len(ages)), ts.AGRN(TOY), signals={"s": signal})
+    cells = ts.Tissue(nx.empty_graph(len(ages)), ts.AGRN(TOY), signals={"s": signal}, dt=0.1)
     for cell, age in zip(cells.cells.values(), ages, strict=True):
         cell.age = age
     cells.run(120)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks, patterns, storage
+from tissue.frames import batches
 from tissue.recording import Recording
 from tissue.scenario import Experiment, Scenario
 
@@ -123,7 +124,7 @@ def draw(
         movie: partial(recording.movie, color=color, stride=stride, **movie_options),
         snapshots: partial(recording.snapshot, color=color, time=times),
         kymograph: partial(recording.kymograph, color=color),
-        traces: partial(recording.traces),
+        traces: partial(recording.traces, names=_worth_tracing(recording)),
     }
     if len(recording.lattice) == 1:
         del pictures[kymograph]
@@ -133,6 +134,19 @@ def draw(
         path = folder / name if overwrite else unused(folder / name)
         picture(path, title=title, overwrite=overwrite)
         yield path
+
+
+def _worth_tracing(recording: Recording) -> list[str]:
+    """As many variables as fit. Of those named after fates, the fates that occur come first."""
+    from tissue.render.time_courses import MAX_NAMES
+
+    if len(recording.variables) <= MAX_NAMES:
+        return list(recording.variables)
+    codes = np.concatenate([pd.unique(recording.fate_codes[x].ravel()) for x in batches(recording)])
+    seen = [recording.fate_names[code] for code in pd.unique(codes)]
+    names = [x for x in seen if x in recording.variables]
+    names += [x for x in recording.variables if x not in recording.fate_names]
+    return (names or list(recording.variables))[:MAX_NAMES]
 
 
 def picture_settings(folder: Path) -> dict[str, Any]:

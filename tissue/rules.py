@@ -98,7 +98,9 @@ class Rule(Regulator):
         genes, inputs = _attribute_names("gene", genes), _attribute_names("input", inputs)
         if not genes:
             raise ValueError("a rule needs at least one gene")
-        checks.require_known("gene", initial, genes)
+        if not hasattr(initial, "keys"):
+            raise TypeError(f"initial must map genes to levels, not be {initial!r}")
+        checks.require_known("gene", initial.keys(), genes)
         self._initial = [checks.number(f"initial[{x!r}]", initial.get(x, 0)) for x in genes]
         self._fates = fating.checked(fates)
         self._noise_names, strengths = _noise_parameters(noise, genes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -185,12 +186,10 @@ class _Pair(Signal):
 
     @property
     def detail(self) -> float:
-        """Two ramps, with their four moments, can make a pulse."""
-        spans = {part.moments for part in self.walk() if part.moments}
-        moments = np.sort(np.array([time for span in spans for time in span], dtype=float))
-        moments = moments[np.isfinite(moments)]
-        widths = moments[3:] - moments[:-3]
-        return float(widths[widths > 0].min(initial=math.inf))
+        """Two ramps can make a pulse, which is no longer than both together."""
+        ramps = {x.moments for x in self.walk() if x.moments and x.detail == math.inf}
+        widths = (max(one + other) - min(one + other) for one, other in combinations(ramps, 2))
+        return min((width for width in widths if width > 1e-9), default=math.inf)
 
 
 class Sum(_Pair):

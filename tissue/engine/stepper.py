@@ -76,7 +76,7 @@ class Stepper:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the assembly, whose addresses would make a copy step the original's cells."""
-        state = vars(self) | {"_n_threads": 0, "_level": self._current_level()}
+        state = vars(self) | {"_n_threads": 0, "_revisions": [], "_level": self._current_level()}
         state.pop("_assembly", None)
         return state
 
@@ -133,7 +133,7 @@ class Stepper:
         weight = sum(group.size * group.regulator.weight for group in population.groups)
         n_threads = threads.count(weight, len(population.layout.blocks))
         revisions = [group.regulator.revision() for group in population.groups]
-        if revisions != self._revisions:
+        if self._revisions and revisions != self._revisions:
             population.touch(Change.SETTINGS)
         if population.changed >= Change.SETTINGS or n_threads != self._n_threads:
             self._assemble(n_threads)
