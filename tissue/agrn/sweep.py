@@ -144,13 +144,13 @@ def sweep(width: int) -> Any:
             for i in range(lanes(tile)):
                 inputs[slot(row, i)] = 0.0
         for k in range(len(net.readers)):
-            driver, present = np.uint64(net.readers[k]), False
+            driver, present = net.readers[k], False
             for i in range(lanes(tile)):
-                drive = drivers[slot(net.readers[k], i)]
+                drive = drivers[slot(driver, i)]
                 lane[slot(_CHANGE, i)] = drive if abs(drive) > _NEGLIGIBLE else 0.0
                 present |= abs(drive) > _NEGLIGIBLE
             for row in range(n_rows if present else 0):
-                weight = net.patterns[driver, row]
+                weight = net.patterns[np.uint64(driver), row]
                 if width == 1 or weight:
                     for i in range(lanes(tile)):
                         inputs[slot(row, i)] += weight * lane[slot(_CHANGE, i)]
