@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tissue.engine.program import Program
 
 UNCOMMITTED = "uncommitted"
-PROTEIN = "protein:"  # before a gene's name, in the name of a variable
+PROTEIN, PROMOTER = "protein:", "promoter:"  # before a gene's name, in the name of a variable
 Parameters = Mapping[str, Value]
 
 
@@ -178,6 +178,9 @@ class Regulator:
         if fate is not None:
             raise ValueError(f"the fate of a {self.name} cell follows from its genes; set those")
         return np.zeros(len(self.variables) + self.n_hidden)
+
+    def inherit(self, state: np.ndarray) -> None:
+        """Adjust the state of a cell that has just taken over levels from another regulator."""
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         """From variables × any shape: 0 for no fate, or 1 plus the place in `fate_names`."""

@@ -6,8 +6,10 @@ import inspect
 import keyword
 import linecache
 import re
+import sys
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -96,7 +98,9 @@ class Rule(Regulator):
         genes, inputs = _attribute_names("gene", genes), _attribute_names("input", inputs)
         if not genes:
             raise ValueError("a rule needs at least one gene")
-        checks.require_known("gene", initial, genes)
+        if not hasattr(initial, "keys"):
+            raise TypeError(f"initial must map genes to levels, not be {initial!r}")
+        checks.require_known("gene", initial.keys(), genes)
         self._initial = [checks.number(f"initial[{x!r}]", initial.get(x, 0)) for x in genes]
         self._fates = fating.checked(fates)
         self._noise_names, strengths = _noise_parameters(noise, genes)
@@ -112,6 +116,14 @@ class Rule(Regulator):
             fate_names=fates,
         )
         self.fate_codes(np.ones((len(genes), 2)))  # a faulty test fails now, and not after a run
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """The function cannot be pickled by its name if that now stands for the rule."""
+        module, name = self.function.__module__, self.function.__qualname__
+        named = getattr(sys.modules.get(module), name, None)
+        if isinstance(named, Rule) and named.same_model(self):
+            return _by_name, (module, name, dict(self.parameters))
+        return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kernels": {}}
@@ -174,6 +186,10 @@ class Rule(Regulator):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"source": source_of(self.function)}
+
+
+def _by_name(module: str, name: str, parameters: Mapping[str, Any]) -> Rule:
+    return getattr(import_module(module), name)(**parameters)
 
 
 def _attribute_names(kind: str, given: Iterable[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -178,11 +179,20 @@ def _multiply(block: Block, out: Row, left: Row, right: Row) -> None:
 
 
 @dataclass(frozen=True)
-class Sum(Signal):
+class _Pair(Signal):
     left: Signal
     right: Signal
     steady = True
 
+    @property
+    def detail(self) -> float:
+        """Two ramps can make a pulse, which is no longer than both together."""
+        ramps = {x.moments for x in self.walk() if x.moments and x.detail == math.inf}
+        widths = (max(one + other) - min(one + other) for one, other in combinations(ramps, 2))
+        return min((width for width in widths if width > 1e-9), default=math.inf)
+
+
+class Sum(_Pair):
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_add, out, self.left.operand(program), self.right.operand(program))
 
@@ -201,12 +211,7 @@ class Sum(Signal):
         self.right.check_effect(regulator, name, factors, times)
 
 
-@dataclass(frozen=True)
-class Product(Signal):
-    left: Signal
-    right: Signal
-    steady = True
-
+class Product(_Pair):
     def emit(self, program: Program, out: Operand) -> None:
         program.call(_multiply, out, self.left.operand(program), self.right.operand(program))
 

@@ -13,10 +13,10 @@ from scipy import sparse
 
 from tissue import checks
 from tissue import fates as fating
-from tissue.bursting import thinning
-from tissue.bursting.network import PROMOTER, STIMULUS, decay_rates, edges_of, per_gene
+from tissue.bursting import sumtree, thinning
+from tissue.bursting.network import STIMULUS, decay_rates, edges_of, per_gene
 from tissue.bursting.runs import runs_of
-from tissue.regulator import PROTEIN, Parameters, Regulator, require_sign
+from tissue.regulator import PROMOTER, PROTEIN, Parameters, Regulator, require_sign
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_EVENTS_PER_CELL, MAX_EVENTS = 1e9, 1e12
 _SECONDS_PER_EVENT = 1e-7
-_HOLDING = 0.02  # of the shortest protein lifetime; docs/bursting.md has the error that it gives
+_HOLDING = 0.01  # of the shortest protein lifetime; docs/bursting.md has the error that it gives
 
 
 class Bursting(Regulator):
@@ -225,6 +225,17 @@ class Bursting(Regulator):
         rates = checks.number("fold", fold, above=0) * highest
         return self.replace(min_frequency=rates, max_frequency=rates)
 
+    def cells_from(self, counts: Any, *, capture: float = 1.0) -> pd.DataFrame:
+        """States to start from, for real cells' counts: a DataFrame or AnnData of cells × genes.
+
+        mRNA is the counts over `capture`, and protein is what that mRNA would keep up.
+        """
+        from tissue.bursting.sources import counts_of
+
+        mrna = counts_of(counts, self.genes) / checks.number("capture", capture, above=0)
+        protein = mrna * (self._rates["translation"] / self._rates["protein_decay"])
+        return pd.concat([mrna, protein.add_prefix(PROTEIN)], axis="columns")
+
     def ode(self) -> OdeLimit:
         """The limit without noise, fair if mRNA and bursts are much faster than protein."""
         from tissue.bursting.limit import OdeLimit
@@ -245,6 +256,9 @@ class Bursting(Regulator):
         state = super().initial_state(fate)
         state[-1] = self.burn_in > 0
         return state
+
+    def inherit(self, state: np.ndarray) -> None:
+        state[-1] = False  # it has a past, which stands for the burn-in
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         return fating.codes(self._fates, self.rows, state)
@@ -311,9 +325,9 @@ class Bursting(Regulator):
         gap = d0 / d1 - 1
         peak_time = np.divide(np.log1p(gap), gap, out=np.ones(n_genes), where=gap != 0) / d1
         full_mrna = off * rates["burst_size"] / d0
-        kinetics = [d0, d1, s1, np.minimum(k0, k1), abs(k1 - k0), signs * rates["basal"]]
-        kinetics += [rates["burst_size"], off, full_mrna, s1 * full_mrna / d1]
-        kinetics += [peak_time, np.exp(-d1 * peak_time) / d0]
+        peak = np.exp(-d1 * peak_time) / d0
+        kinetics = [d0, d1, s1, np.minimum(k0, k1), abs(k1 - k0), rates["burst_size"], peak, off]
+        kinetics += [full_mrna, s1 * full_mrna / d1, peak_time, signs * rates["basal"]]
         program.call(
             thinning.advance,
             program.state,
@@ -324,11 +338,12 @@ class Bursting(Regulator):
             burn_in,
             window,
             np.array(kinetics),
+            np.column_stack(kinetics[: thinning.PEAK_TIME if self.two_state else thinning.OFF]),
             self.two_state,
             *runs_of(weights[n_inputs:]),
             *runs_of(weights[n_inputs:].T.tocsr()),
             program.working(thinning.N_WORK_ROWS, -(-n_genes // 8) * 8),
-            program.working(1, 2 << (n_genes - 1).bit_length()),
+            program.working(1, sumtree.length(n_genes)),
         )
 
 
