@@ -19,14 +19,15 @@ from tissue.scenario import load
 jax.config.update("jax_enable_x64", True)
 
 
-def best(run, repeats):
-    times = []
-    for _ in range(repeats):
+def best(repeats, *runs):
+    """The shortest time of each. They take turns, so that a busy spell of the machine hits all."""
+    times = np.empty((repeats, len(runs)))
+    for repeat, side in np.ndindex(times.shape):
         time.sleep(0.1)  # until the other side's threads have stopped spinning
         start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        runs[side]()
+        times[repeat, side] = time.perf_counter() - start
+    return times.min(axis=0)
 
 
 def dense_step(xp, inputs, p):
@@ -49,9 +50,9 @@ def embryo(repeats, redrawn):
         for _ in range(300):
             p = dense_step(np, matrix @ p, p)
 
-    ours = best(lambda: cells.pop().run(300), repeats)
+    ours, theirs = best(repeats, lambda: cells.pop().run(300), dense)
     job = f"embryo, {redrawn:.0%} of genes redrawn, 1 cell, 3,000 steps"
-    report(job, ours, NumPy=10 * best(dense, repeats))
+    report(job, ours, NumPy=10 * theirs)
 
 
 def sheet(repeats, side):
@@ -62,7 +63,6 @@ def sheet(repeats, side):
     gain = np.random.default_rng(0).uniform(0.1, 0.3, len(lattice))
     signals = {row.trigger: gain * ts.NeighborMean(row.source) for row in rows}
     tissues = [ts.Tissue(lattice, agrn, signals=signals) for _ in range(repeats)]
-    ours = best(lambda: tissues.pop().run(n_steps / 10, progress=False), repeats)
 
     # The peers get a simpler gate: a pulse of 10 when a cell in the source stage hears enough.
     matrix, size = np.ascontiguousarray(agrn.matrix()), len(agrn.variables)
@@ -88,17 +88,22 @@ def sheet(repeats, side):
             heard = sum(jnp.roll(levels, shift, (1, 2)) for shift in shifts) / 6
             return p.at[first:].set(fired(jnp, p, heard.reshape(len(rows), -1)))
 
-        loop = jax.jit(lambda p: jax.lax.fori_loop(0, n_steps // 10, advance, p))
-        return 10 * best(lambda: loop(start).block_until_ready(), repeats + 1)
+        loop = jax.jit(lambda p: jax.lax.fori_loop(0, n_steps, advance, p))
+        return lambda: loop(start).block_until_ready()
 
-    jitted = min(in_jax(slice(None)), in_jax(agrn.wiring.regulators))
+    ours, plain, *jitted = best(
+        repeats,
+        lambda: tissues.pop().run(n_steps / 10, progress=False),
+        with_numpy,
+        in_jax(slice(None)),
+        in_jax(agrn.wiring.regulators),
+    )
     job = f"hematopoiesis, {len(lattice):,} coupled cells, 1,500 steps"
-    report(job, ours, NumPy=10 * best(with_numpy, repeats), JAX=jitted)
+    report(job, ours, NumPy=10 * plain, JAX=min(jitted))
 
 
 def robustness(repeats):
     agrn = load("hematopoiesis")().tissue.cells[0].regulator
-    ours = best(lambda: ts.agrn.robustness(agrn, sigma=[1], repeats=10_000, duration=150), repeats)
     matrix, start = np.ascontiguousarray(agrn.matrix()), agrn.initial_state()[: len(agrn.variables)]
     random = np.random.default_rng(0)
 
@@ -109,7 +114,9 @@ def robustness(repeats):
             for _ in range(1500):
                 p = dense_step(np, own @ p, p)
 
-    report("10,000 perturbed matrices, 1,500 steps", ours, NumPy=100 * best(dense, repeats))
+    options = {"sigma": [1], "repeats": 10_000, "duration": 150}
+    ours, theirs = best(repeats, lambda: ts.agrn.robustness(agrn, **options), dense)
+    report("10,000 perturbed matrices, 1,500 steps", ours, NumPy=100 * theirs)
 
 
 def main():

@@ -92,7 +92,7 @@ def tables(
                     elif timing.stage in (None, stage):
                         conditions.append((pulse, _LAG, 0, timing.after))
         default = lineage.places.get(lineage.default(stage) or "", -1)
-        home = -1 if lineage.as_published else wiring.homes[stage]
+        home = wiring.homes[stage] if wiring.switches else -1
         stages.append((first, len(conditions), default, home))
     table = np.array(conditions, dtype=float).reshape(-1, 4)
     return np.array(stages), table[:, :3], table[:, 3]
@@ -109,9 +109,10 @@ def gates(width: int) -> Any:
         for stage in range(n_stages):
             for i in range(lanes(tile)):
                 level, top = p[at(tile, stage, i)], lane[slot(_TOP, i)]
-                if level != 0.0:
-                    lane[slot(_LEAD, i)] = stage if level > top else lane[slot(_LEAD, i)]
-                    lane[slot(_TOP, i)] = level if level > top else top
+                if width > 1 or level != 0.0:
+                    lead = lane[slot(_LEAD, i)]
+                    lane[slot(_LEAD, i)] = stage if level > top else lead
+                    lane[slot(_TOP, i)] = max(level, top)
                     lane[slot(_TOTAL, i)] += level
 
     def kernel(
@@ -135,13 +136,19 @@ def gates(width: int) -> Any:
             tile = tile_at(block, first, stride)
             survey(tile, p, len(stages), lane)
             for i in range(lanes(tile)):
-                stage, cell = np.uint64(lane[slot(_LEAD, i)]), np.uint64(first + i)
-                top, total = lane[slot(_TOP, i)], lane[slot(_TOTAL, i)]
+                lead = lane[slot(_LEAD, i)]
+                stays, cell = p[at(tile, hidden + STAGE, i)] == lead, np.uint64(first + i)
                 since = p[at(tile, hidden + SINCE, i)] + dt * parameters[P_SPEED, cell]
-                pending = p[at(tile, hidden + PENDING, i)]
-                if p[at(tile, hidden + STAGE, i)] != stage:
-                    p[at(tile, hidden + STAGE, i)], since, pending = stage, 0.0, 0.0
-                default, home = stages[stage, 2], stages[stage, 3]
+                p[at(tile, hidden + SINCE, i)] = since * stays
+                p[at(tile, hidden + PENDING, i)] *= stays
+                p[at(tile, hidden + STAGE, i)] = lead
+            for i in range(lanes(tile)):
+                stage, cell = np.uint64(np.int64(lane[slot(_LEAD, i)])), np.uint64(first + i)
+                pending, home = p[at(tile, hidden + PENDING, i)], stages[stage, 3]
+                if home < 0 and (pending == _SPENT or stages[stage, 0] == stages[stage, 1]):
+                    continue
+                top, total = lane[slot(_TOP, i)], lane[slot(_TOTAL, i)]
+                since, default = p[at(tile, hidden + SINCE, i)], stages[stage, 2]
                 leaving = default >= 0 and p[at(tile, default, i)] >= _LEAVING * min(total, FULL)
                 for k in range(stages[stage, 0], stages[stage, 1]):
                     kind, value = conditions[k, 1], values[k]
@@ -158,6 +165,6 @@ def gates(width: int) -> Any:
                     pending = _SPENT
                 if home >= 0 and (pending == _SPENT or total - top < _FADED):
                     p[at(tile, hidden + MATRIX, i)] = home
-                p[at(tile, hidden + SINCE, i)], p[at(tile, hidden + PENDING, i)] = since, pending
+                p[at(tile, hidden + PENDING, i)] = pending
 
     return kernel

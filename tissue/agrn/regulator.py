@@ -253,7 +253,6 @@ class AGRN(Regulator):
         )
         gated = gates.tables(wiring, self.timings, program.wired)
         pulses = wiring.n_stages + wiring.n_genes, hidden
-        switches = len(wiring.coefficients) > 1 and not self.lineage.as_published
         commands = wiring.on, len(script.timed), *script.tables()
 
         n_parts = max(1, math.ceil(program.dt * np.max(parameters["speed"]) / STEP - 1e-9))
@@ -262,7 +261,7 @@ class AGRN(Regulator):
             when = *state, part, n_parts, table
             if script.timed or script.timers:
                 program.call(scripting.script(width), *when, hidden, *commands, lane)
-            if len(gated[-1]) or switches:
+            if len(gated[-1]) or wiring.switches:
                 program.call(gates.gates(width), *when, program.inputs, *pulses, *gated, lane)
 
 
@@ -276,5 +275,5 @@ def _factors(wiring: Wiring) -> Sequence[Any]:
         np.concatenate([each.indices for each in matrices]),
         np.concatenate([each.data for each in matrices]),
         wiring.patterns,
-        np.flatnonzero(wiring.patterns.any(axis=1)),
+        np.setdiff1d(np.flatnonzero(wiring.patterns.any(axis=1)), wiring.n_stages),
     )

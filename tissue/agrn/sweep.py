@@ -24,7 +24,8 @@ from tissue.engine.kernel import Block, ByteTable, IntRow, IntTable, Row, Scratc
 from tissue.engine.loops import for_each
 from tissue.engine.vectormath import tanh
 
-_DT, _STEEPNESS, _OFFSET, _CHANGE, _INPUT, N_LANE_ROWS = range(6)
+# Inputs include ξ. Beyond _SHARP in size, they give a rate of exactly 0 or 1.
+_DT, _STEEPNESS, _SHARP, _OFFSET, _CHANGE, _INPUT, N_LANE_ROWS = range(7)
 _SATURATED = 20.0  # from here on, tanh is exactly 1
 _NEGLIGIBLE = 1e-13  # as a driver: rounding errors, and stages that are long past
 _UNDERFLOW = 1e-300  # as a level: subnormal numbers are very slow
@@ -51,12 +52,12 @@ def sweep(width: int) -> Any:
     tile_at, lanes, at, slot = addressing(width)
 
     @inline
-    def spread(tile: Tile, net: _Network, column: int, drivers: Row, lane: Row) -> None:
-        """Pass the change in one marker or pulse on to the drivers."""
+    def spread(tile: Tile, net: _Network, column: int, drivers: Row, of: Row, start: Any) -> None:
+        """Pass one marker or pulse, or its change, on to the drivers."""
         for k in range(net.starts[np.uint64(column)], net.starts[np.uint64(column + 1)]):
             driver, weight = net.targets[np.uint64(k)], net.weights[np.uint64(k)]
             for i in range(lanes(tile)):
-                drivers[slot(driver, i)] += weight * lane[slot(_CHANGE, i)]
+                drivers[slot(driver, i)] += weight * of[start + np.uint64(i)]
 
     @inline
     def add_edits(
@@ -80,80 +81,98 @@ def sweep(width: int) -> Any:
         for column in range(len(net.starts) - 1):
             row, present = column if column < net.n_stages else column + n_genes, False
             for i in range(lanes(tile)):
-                level = lane[slot(_CHANGE, i)] = p[at(tile, row, i)]
-                present |= level != 0.0
+                present |= p[at(tile, row, i)] != 0.0
             if present:
-                spread(tile, net, column, drivers, lane)
+                spread(tile, net, column, drivers, p, at(tile, row, 0))
 
     @inline
-    def push(i: int, inputs: Row, row: int, lane: Row) -> float:
-        return lane[slot(_STEEPNESS, i)] * (inputs[slot(row, i)] + lane[slot(_OFFSET, i)])
+    def is_graded(i: int, inputs: Row, row: int, lane: Row) -> bool:
+        return not abs(inputs[slot(row, i)]) >= lane[slot(_SHARP, i)]
 
     @inline
-    def relax(i: int, tile: Tile, p: Row, row: int, rate: float, decay: float, lane: Row) -> None:
+    def relax(i: int, tile: Tile, p: Row, row: int, rate: float, decay: float, dt: float) -> None:
         level = p[at(tile, row, i)]
-        level += lane[slot(_DT, i)] * (rate - decay * level)
+        level += dt * (rate - decay * level)
         p[at(tile, row, i)] = 0.0 if abs(level) < _UNDERFLOW else level
 
     @inline
     def relax_graded(
         i: int, tile: Tile, p: Row, row: int, decay: float, inputs: Row, source: int, lane: Row
     ) -> int:
-        relax(i, tile, p, row, 0.5 * (1.0 + tanh(push(i, inputs, source, lane))), decay, lane)
+        rate = 0.5 * (1.0 + tanh(lane[slot(_STEEPNESS, i)] * inputs[slot(source, i)]))
+        relax(i, tile, p, row, rate, decay, lane[slot(_DT, i)] * is_graded(i, inputs, source, lane))
         return 0
+
+    @inline
+    def relax_sharp(
+        i: int, tile: Tile, p: Row, row: int, decay: float, inputs: Row, source: int, lane: Row
+    ) -> bool:
+        """Nearly all inputs need no tanh. Says whether this one does, and so has not moved."""
+        graded, dt = is_graded(i, inputs, source, lane), lane[slot(_DT, i)]
+        rate = 1.0 if inputs[slot(source, i)] > 0 else 0.0
+        relax(i, tile, p, row, rate, decay, 0.0 if graded else dt)
+        return graded
 
     @inline
     def move(
         tile: Tile, p: Row, row: int, decay: float, inputs: Row, source: int, lane: Row
     ) -> None:
         """Step one entry, whose input is row `source` of `inputs`."""
-        if width == 1:
-            relax_graded(0, tile, p, row, decay, inputs, source, lane)
-            return
         graded = False
-        for i in range(tile.size):
-            graded |= not abs(push(i, inputs, source, lane)) >= _SATURATED
-        if graded:
+        for i in range(lanes(tile)):
+            graded |= relax_sharp(i, tile, p, row, decay, inputs, source, lane)
+        if graded and width == 1:
+            relax_graded(0, tile, p, row, decay, inputs, source, lane)
+        elif graded:
             for_each(tile.size, relax_graded, (tile, p, row, decay, inputs, source, lane))
-        else:
-            for i in range(tile.size):
-                rate = 1.0 if push(i, inputs, source, lane) > 0 else 0.0
-                relax(i, tile, p, row, rate, decay, lane)
 
     @inline
     def move_markers(tile: Tile, net: _Network, p: Row, edit: int, drivers: Row, lane: Row) -> int:
         for stage in range(net.n_stages):
+            awake = False
             for i in range(lanes(tile)):
-                lane[slot(_INPUT, i)] = 2 * drivers[slot(stage, i)] - drivers[slot(net.n_stages, i)]
-            edit, awake = add_edits(tile, net, p, edit, stage, lane, _INPUT), False
-            for i in range(lanes(tile)):
+                drive = 2 * drivers[slot(stage, i)] - drivers[slot(net.n_stages, i)]
+                drive = lane[slot(_INPUT, i)] = drive + lane[slot(_OFFSET, i)]
                 old = lane[slot(_CHANGE, i)] = p[at(tile, stage, i)]
-                awake |= (old != 0.0) | (not push(i, lane, _INPUT, lane) <= -_SATURATED)
-            if awake:
+                awake |= (old != 0.0) | (not drive <= -lane[slot(_SHARP, i)])
+            first, edit = edit, add_edits(tile, net, p, edit, stage, lane, _INPUT)
+            if awake or edit > first:
                 move(tile, p, stage, net.decay[stage], lane, _INPUT, lane)
                 for i in range(lanes(tile)):
                     lane[slot(_CHANGE, i)] = p[at(tile, stage, i)] - lane[slot(_CHANGE, i)]
-                spread(tile, net, stage, drivers, lane)
+                spread(tile, net, stage, drivers, lane, slot(_CHANGE, 0))
         return edit
+
+    @inline
+    def add_two(
+        tile: Tile, net: _Network, pair: tuple, fresh: bool, drivers: Row, inputs: Row, lane: Row
+    ) -> None:
+        """Stores are what limits the speed, so each takes two drivers, of which one may be -1."""
+        one, other, paired = pair[0], max(pair[1], 0), pair[1] >= 0
+        for row in range(net.patterns.shape[1]):
+            x, y = net.patterns[np.uint64(one), row], net.patterns[np.uint64(other), row] * paired
+            if width == 1 or fresh or x or y:
+                for i in range(lanes(tile)):
+                    base = lane[slot(_OFFSET, i)] if fresh else inputs[slot(row, i)]
+                    base += x * drivers[slot(one, i)]
+                    inputs[slot(row, i)] = base + y * drivers[slot(other, i)]
 
     @inline
     def read_out(tile: Tile, net: _Network, drivers: Row, inputs: Row, lane: Row) -> None:
         """The inputs of shared genes and pulses, from the few drivers that are at work."""
-        n_rows = net.patterns.shape[1]
-        for row in range(n_rows):
-            for i in range(lanes(tile)):
-                inputs[slot(row, i)] = 0.0
+        add_two(tile, net, (net.n_stages, -1), True, drivers, inputs, lane)
+        waiting = -1
         for k in range(len(net.readers)):
             driver, present = net.readers[k], False
             for i in range(lanes(tile)):
                 drive = drivers[slot(driver, i)]
-                lane[slot(_CHANGE, i)] = drive if abs(drive) > _NEGLIGIBLE else 0.0
+                drivers[slot(driver, i)] = drive if abs(drive) > _NEGLIGIBLE else 0.0
                 present |= abs(drive) > _NEGLIGIBLE
-            for row in range(n_rows if present else 0):
-                weight = net.patterns[np.uint64(driver), row]
-                if width == 1 or weight:
-                    for i in range(lanes(tile)):
-                        inputs[slot(row, i)] += weight * lane[slot(_CHANGE, i)]
+            if present and waiting >= 0:
+                add_two(tile, net, (waiting, driver), False, drivers, inputs, lane)
+            waiting = waiting if not present else -1 if waiting >= 0 else driver
+        if waiting >= 0:
+            add_two(tile, net, (waiting, -1), False, drivers, inputs, lane)
 
     @inline
     def move_others(tile: Tile, net: _Network, p: Row, edit: int, inputs: Row, lane: Row) -> None:
@@ -161,8 +180,16 @@ def sweep(width: int) -> Any:
         while first < n_entries:  # an edit may read the entries before it, so a stretch ends there
             edit = add_edits(tile, net, p, edit, first, inputs, first - net.n_stages)
             stop = int(net.edits[edit, 0]) if edit < net.last_edit else n_entries
-            for row in range(first, stop):
-                move(tile, p, row, net.decay[np.uint64(row)], inputs, row - net.n_stages, lane)
+            graded = width > 1
+            for row in range(first, stop if width == 1 else first):  # across genes, this vectorises
+                decay, source = net.decay[np.uint64(row)], row - net.n_stages
+                graded |= relax_sharp(0, tile, p, row, decay, inputs, source, lane)
+            for row in range(first, stop if graded else first):
+                decay, source = net.decay[np.uint64(row)], row - net.n_stages
+                if width == 1:
+                    relax_graded(0, tile, p, row, decay, inputs, source, lane)
+                else:
+                    move(tile, p, row, decay, inputs, source, lane)
             first = stop
 
     def kernel(
@@ -176,7 +203,7 @@ def sweep(width: int) -> Any:
         targets: IntRow,
         weights: Row,
         patterns: ByteTable,
-        readers: IntRow,  # the drivers whose patterns are not all zero
+        readers: IntRow,  # the drivers whose patterns are not all zero, without the total
         decays: Table,  # sets × entries
         edits: IntTable,  # rows of (row, column, lane or -1 for all, matrix), by tile and row
         amounts: Row,
@@ -198,6 +225,7 @@ def sweep(width: int) -> Any:
                     dt, omega = block.dt / n_parts, p[at(tile, hidden + OMEGA, i)]
                     lane[slot(_DT, i)] = dt * parameters[P_SPEED, cell] * own
                     lane[slot(_STEEPNESS, i)] = omega + parameters[P_OMEGA, cell] * (omega == 0)
+                    lane[slot(_SHARP, i)] = _SATURATED / lane[slot(_STEEPNESS, i)]
                     lane[slot(_OFFSET, i)] = parameters[P_XI, cell]
                     chosen |= own
                 if chosen:

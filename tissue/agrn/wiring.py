@@ -61,6 +61,11 @@ class Wiring:
         exits = self.lineage.exits.items()
         return {stage: rows[0].matrix if rows else entrances.get(stage, 0) for stage, rows in exits}
 
+    @property
+    def switches(self) -> bool:
+        """Whether cells go from one matrix to another by themselves."""
+        return len(self.coefficients) > 1 and not self.lineage.as_published
+
     def _genes_that_stick(self) -> np.ndarray:
         """Genes that are on before a stage and after it, and would not switch off within it."""
         lineage, stuck = self.lineage, np.zeros(self.n_genes, dtype=bool)
