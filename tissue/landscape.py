@@ -171,7 +171,7 @@ class Landscape(Regulator):
         directions = positions - centre[:, None]
         pushes = directions @ self._metric_matrix()
         leads = pushes[:, 1:] - pushes[:, :1]
-        constants = [*centre, *directions.ravel(), *leads.ravel()]
+        constants = [directions[0, 2], centre[1], *directions[1, :2], *leads.ravel()]
         _decision_kernel(self.decision).emit(program, [*settings, parameters["gain"], *constants])
 
     def _metric_matrix(self) -> np.ndarray:
@@ -186,7 +186,7 @@ class Landscape(Regulator):
 # progenitor's, since a softmax depends only on differences.
 _Coordinates = namedtuple("_Coordinates", "m0 m1 m2")
 _Signals = namedtuple("_Signals", "f k")
-_Settings = namedtuple("_Settings", "beta speed gain x y hx0 hx1 hx2 hy0 hy1 hy2 kx1 kx2 ky1 ky2")
+_Settings = namedtuple("_Settings", "beta speed gain hx y hy0 hy1 kx1 kx2 ky1 ky2")
 
 
 @cache
@@ -195,8 +195,8 @@ def _decision_kernel(decision: str) -> RateKernel:
 
     @inline
     def rates(m: Any, s: Any, p: Any) -> tuple[float, float, float]:
-        x = p.x + p.hx0 * m.m0 + p.hx1 * m.m1 + p.hx2 * m.m2
-        y = p.y + p.hy0 * m.m0 + p.hy1 * m.m1 + p.hy2 * m.m2
+        x = p.hx * (m.m2 - m.m1)  # the two fates are mirror images
+        y = p.y + p.hy0 * m.m0 + p.hy1 * (m.m1 + m.m2)
         slope_x, slope_y = gradient(x, y, s.f, s.k)
         pull = p.beta * p.gain
         w0, w1, w2 = _softmax(

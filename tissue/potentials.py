@@ -29,19 +29,19 @@ class Potential:
 @inline
 def _double_cusp(x: float, y: float, f: float, k: float) -> tuple[float, float]:
     """V = X⁴ + 4X²Y + Y⁴ - Y³ + Y² + fX - kY"""
-    return 4 * x**3 + 8 * x * y + f, 4 * x**2 + 4 * y**3 - 3 * y**2 + 2 * y - k
+    return 4 * x * (x**2 + 2 * y) + f, 4 * x**2 + y * (y * (4 * y - 3) + 2) - k
 
 
 @inline
 def _triple_cusp(x: float, y: float, f: float, k: float) -> tuple[float, float]:
     """V = X⁶ - X⁴ + X² + 2X²Y + 4Y⁴ - Y² + fX + kY"""
-    return 6 * x**5 - 4 * x**3 + 2 * x + 4 * x * y + f, 2 * x**2 + 16 * y**3 - 2 * y + k
+    return x * (x**2 * (6 * x**2 - 4) + 2 + 4 * y) + f, 2 * x**2 + y * (16 * y**2 - 2) + k
 
 
 @inline
 def _heteroclinic_flip(x: float, y: float, f: float, k: float) -> tuple[float, float]:
     """V = X⁴ + 2X²Y + Y⁴ - Y³ - Y² + fX + kY"""
-    return 4 * x**3 + 4 * x * y + f, 2 * x**2 + 4 * y**3 - 3 * y**2 - 2 * y + k
+    return 4 * x * (x**2 + y) + f, 2 * x**2 + y * (y * (4 * y - 3) - 2) + k
 
 
 POTENTIALS = {

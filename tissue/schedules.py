@@ -43,6 +43,13 @@ def _ramp_block(block: Block, out: Row, births: Row, ahead: int, shape: Row) -> 
         out[i] = _ramp(time - births[i], initial, final, start, stop)
 
 
+@Kernel
+def _even_ramp_block(block: Block, out: Row, ahead: int, shape: Row) -> None:
+    level = _ramp(block.next_time if ahead else block.time, shape[0], shape[1], shape[2], shape[3])
+    for i in range(block.size):
+        out[i] = level
+
+
 @dataclass(frozen=True)
 class Ramp(Signal):
     """`initial` until `start`, a straight line to `final` at `stop`, and `final` after that."""
@@ -65,7 +72,10 @@ class Ramp(Signal):
         return self.initial, self.final, self.start, self.stop
 
     def emit(self, program: Program, out: Operand) -> None:
-        program.call(_ramp_block, out, *_clock(program, self.clock), np.array(self._shape))
+        if self.clock == "time":
+            program.call(_even_ramp_block, out, program.ahead, np.array(self._shape))
+        else:
+            program.call(_ramp_block, out, *_clock(program, self.clock), np.array(self._shape))
 
     @property
     def moments(self) -> tuple[float, ...]:

@@ -275,5 +275,5 @@ def _factors(wiring: Wiring) -> Sequence[Any]:
         np.concatenate([each.indices for each in matrices]),
         np.concatenate([each.data for each in matrices]),
         wiring.patterns,
-        np.setdiff1d(np.flatnonzero(wiring.patterns.any(axis=1)), wiring.n_stages),
+        wiring.patterns.any(axis=1) & (np.arange(wiring.n_drivers) != wiring.n_stages),
     )

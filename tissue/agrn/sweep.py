@@ -26,6 +26,7 @@ from tissue.engine.vectormath import tanh
 
 # Inputs include ξ. Beyond _SHARP in size, they give a rate of exactly 0 or 1.
 _DT, _STEEPNESS, _SHARP, _OFFSET, _CHANGE, _INPUT, N_LANE_ROWS = range(7)
+_SCAN = 32  # entries that are tested for 0 at once
 _SATURATED = 20.0  # from here on, tanh is exactly 1
 _NEGLIGIBLE = 1e-13  # as a driver: rounding errors, and stages that are long past
 _UNDERFLOW = 1e-300  # as a level: subnormal numbers are very slow
@@ -45,6 +46,21 @@ class _Network(NamedTuple):
     edits: IntTable
     amounts: Row
     last_edit: int
+
+
+@inline
+def _first_present(values: Row, offset: Any, start: int, stop: int) -> int:
+    """The first place from `start` with a value that is not 0, or else `stop`."""
+    while start + _SCAN <= stop:
+        present = False
+        for k in range(_SCAN):
+            present |= values[offset + np.uint64(start + k)] != 0.0
+        if present:
+            break
+        start += _SCAN
+    while start < stop and values[offset + np.uint64(start)] == 0.0:
+        start += 1
+    return start
 
 
 @per_width
@@ -73,17 +89,31 @@ def sweep(width: int) -> Any:
         return edit
 
     @inline
-    def recall(tile: Tile, net: _Network, p: Row, drivers: Row, lane: Row) -> None:
+    def skip_zeros(values: Row, offset: Any, start: int, stop: int) -> int:
+        """In a large network, nearly all markers, pulses and drivers of a cell are 0."""
+        return _first_present(values, offset, start, stop) if width == 1 else start
+
+    @inline
+    def recall_rows(
+        tile: Tile, net: _Network, p: Row, rows: tuple, n_skipped: int, drivers: Row
+    ) -> None:
+        row = skip_zeros(p, at(tile, 0, 0), rows[0], rows[1])
+        while row < rows[1]:
+            present = False
+            for i in range(lanes(tile)):
+                present |= p[at(tile, row, i)] != 0.0
+            if present:
+                spread(tile, net, row - n_skipped, drivers, p, at(tile, row, 0))
+            row = skip_zeros(p, at(tile, 0, 0), row + 1, rows[1])
+
+    @inline
+    def recall(tile: Tile, net: _Network, p: Row, drivers: Row) -> None:
         n_genes = len(net.decay) - (len(net.starts) - 1)
         for driver in range(len(net.patterns)):
             for i in range(lanes(tile)):
                 drivers[slot(driver, i)] = 0.0
-        for column in range(len(net.starts) - 1):
-            row, present = column if column < net.n_stages else column + n_genes, False
-            for i in range(lanes(tile)):
-                present |= p[at(tile, row, i)] != 0.0
-            if present:
-                spread(tile, net, column, drivers, p, at(tile, row, 0))
+        recall_rows(tile, net, p, (np.int64(0), net.n_stages), np.int64(0), drivers)
+        recall_rows(tile, net, p, (net.n_stages + n_genes, len(net.decay)), n_genes, drivers)
 
     @inline
     def is_graded(i: int, inputs: Row, row: int, lane: Row) -> bool:
@@ -127,8 +157,19 @@ def sweep(width: int) -> Any:
             for_each(tile.size, relax_graded, (tile, p, row, decay, inputs, source, lane))
 
     @inline
+    def next_marker(
+        tile: Tile, net: _Network, p: Row, start: int, edit: int, drivers: Row, lane: Row
+    ) -> int:
+        """One without a level, a driver or an edit stays off, if the total represses it fully."""
+        if not lane[slot(_OFFSET, 0)] - drivers[slot(net.n_stages, 0)] <= -lane[slot(_SHARP, 0)]:
+            return start
+        stop = min(net.edits[edit, 0], net.n_stages) if edit < net.last_edit else net.n_stages
+        return skip_zeros(p, at(tile, 0, 0), start, skip_zeros(drivers, slot(0, 0), start, stop))
+
+    @inline
     def move_markers(tile: Tile, net: _Network, p: Row, edit: int, drivers: Row, lane: Row) -> int:
-        for stage in range(net.n_stages):
+        stage = next_marker(tile, net, p, np.int64(0), edit, drivers, lane)
+        while stage < net.n_stages:
             awake = False
             for i in range(lanes(tile)):
                 drive = 2 * drivers[slot(stage, i)] - drivers[slot(net.n_stages, i)]
@@ -141,6 +182,7 @@ def sweep(width: int) -> Any:
                 for i in range(lanes(tile)):
                     lane[slot(_CHANGE, i)] = p[at(tile, stage, i)] - lane[slot(_CHANGE, i)]
                 spread(tile, net, stage, drivers, lane, slot(_CHANGE, 0))
+            stage = next_marker(tile, net, p, stage + 1, edit, drivers, lane)
         return edit
 
     @inline
@@ -161,16 +203,18 @@ def sweep(width: int) -> Any:
     def read_out(tile: Tile, net: _Network, drivers: Row, inputs: Row, lane: Row) -> None:
         """The inputs of shared genes and pulses, from the few drivers that are at work."""
         add_two(tile, net, (net.n_stages, -1), True, drivers, inputs, lane)
-        waiting = -1
-        for k in range(len(net.readers)):
-            driver, present = net.readers[k], False
-            for i in range(lanes(tile)):
+        waiting, stop = -1, len(net.readers)
+        driver = skip_zeros(drivers, slot(0, 0), np.int64(0), stop)
+        while driver < stop:
+            present = False
+            for i in range(lanes(tile) if net.readers[driver] else 0):
                 drive = drivers[slot(driver, i)]
                 drivers[slot(driver, i)] = drive if abs(drive) > _NEGLIGIBLE else 0.0
                 present |= abs(drive) > _NEGLIGIBLE
             if present and waiting >= 0:
                 add_two(tile, net, (waiting, driver), False, drivers, inputs, lane)
             waiting = waiting if not present else -1 if waiting >= 0 else driver
+            driver = skip_zeros(drivers, slot(0, 0), driver + 1, stop)
         if waiting >= 0:
             add_two(tile, net, (waiting, -1), False, drivers, inputs, lane)
 
@@ -203,7 +247,7 @@ def sweep(width: int) -> Any:
         targets: IntRow,
         weights: Row,
         patterns: ByteTable,
-        readers: IntRow,  # the drivers whose patterns are not all zero, without the total
+        readers: IntRow,  # for each driver but the total: whether its pattern is not all zero
         decays: Table,  # sets × entries
         edits: IntTable,  # rows of (row, column, lane or -1 for all, matrix), by tile and row
         amounts: Row,
@@ -232,7 +276,7 @@ def sweep(width: int) -> Any:
                     factors = starts[matrix], targets, weights, patterns, readers
                     changes = decays[rates], edits, amounts, int(spans[1, first])
                     net = _Network(n_stages, matrix, *factors, *changes)
-                    recall(tile, net, p, drivers, lane)
+                    recall(tile, net, p, drivers)
                     edit = move_markers(tile, net, p, int(spans[0, first]), drivers, lane)
                     read_out(tile, net, drivers, inputs, lane)
                     move_others(tile, net, p, edit, inputs, lane)

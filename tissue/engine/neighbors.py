@@ -44,6 +44,8 @@ def sum_neighbors(
             _sum_seven(tables, cells)
         elif degree == 4:
             _sum_four(tables, cells)
+        elif degree == 8:
+            _sum_eight(tables, cells)
         else:
             _sum_any(tables, cells)
 
@@ -87,7 +89,7 @@ def _run_summer(known_degree: int = 0, weighted: bool = False) -> Callable[[tupl
     return sum_run
 
 
-_sum_four, _sum_five, _sum_six, _sum_seven = map(_run_summer, (4, 5, 6, 7))
+_sum_four, _sum_five, _sum_six, _sum_seven, _sum_eight = map(_run_summer, (4, 5, 6, 7, 8))
 _sum_any, _sum_weighted = _run_summer(), _run_summer(weighted=True)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
+from numpy.polynomial import Chebyshev, Polynomial
 
 from tissue.engine.compiling import INLINE, inline
 
@@ -22,7 +23,14 @@ _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 # Adding this rounds to a whole number, and leaves that number in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(2, 14))
+# (eʳ - 1 - r) / r² for |r| ≤ ln 2 / 2. Cut as a Chebyshev series, it needs two terms fewer.
+_EXP_SERIES = tuple(
+    Polynomial([1 / math.factorial(n) for n in range(2, 18)])
+    .convert([-0.35, 0.35], Chebyshev)
+    .truncate(10)
+    .convert(kind=Polynomial)
+    .coef.tolist()
+)
 _ATANH_SERIES = tuple(2 / n for n in range(3, 23, 2))
 
 
