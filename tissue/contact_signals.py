@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, ClassVar
@@ -14,6 +15,7 @@ from tissue import checks
 from tissue.engine.kernel import Block, Kernel, Operand, Row, Table
 from tissue.engine.neighbors import sum_neighbors
 from tissue.engine.vectormath import exp
+from tissue.reach import Rings, as_rings, widened
 from tissue.signals import Constant, Signal, as_signal
 
 if TYPE_CHECKING:
@@ -89,14 +91,18 @@ class Level(Signal):
 @dataclass(frozen=True, init=False)
 class _OverNeighbors(Signal):
     source: Signal
+    reach: Rings
     _mean: ClassVar[bool]
 
-    def __init__(self, source: str | Signal) -> None:
+    def __init__(self, source: str | Signal, *, reach: int | Sequence[float] = 1) -> None:
         signal = Level(source) if isinstance(source, str) else as_signal(source)
         object.__setattr__(self, "source", signal)
+        object.__setattr__(self, "reach", as_rings(reach))
 
     def emit(self, program: Program, out: Operand) -> None:
-        levels, layout = program.published(self.source), program.workspace.layout
+        contacts = widened(program.population.lattice, self.reach)
+        layout = program.workspace.layout.with_contacts(contacts)
+        levels = program.published(self.source)
         program.call(sum_neighbors, out, levels, *layout.contacts, *layout.runs, self._mean)
 
     def bounds(self, time: float) -> tuple[float, float]:
@@ -104,7 +110,11 @@ class _OverNeighbors(Signal):
 
 
 class NeighborSum(_OverNeighbors):
-    """Σ weight × `source` over the cells that a cell hears. `source` is a gene, or a signal."""
+    """Σ weight × `source` over the cells that a cell hears. `source` is a gene, or a signal.
+
+    With ``reach=n`` it hears all cells up to n contacts away, each once. A list gives a weight for
+    each number of contacts: ``reach=[1, 0.2]``. Only direct neighbours have contact weights too.
+    """
 
     _mean = False
 
@@ -138,28 +148,45 @@ def _notch(block: Block, out: Row, threshold: float) -> None:
         out[i] = (bound - threshold * threshold) / (bound + threshold * threshold)
 
 
+@dataclass(frozen=True)
+class _Notch(Signal):
+    ligand: Signal
+    threshold: float
+
+    def emit(self, program: Program, out: Operand) -> None:
+        self.ligand.emit(program, out)
+        program.call(_notch, out, self.threshold)
+
+
 @dataclass(frozen=True, kw_only=True)
 class LateralInhibition(Signal):
     """Notch activity, from -1 (none) to 1 (full), set by neighbours that lean to the sender fate.
 
     With m the fate coordinates (or two genes), a cell shows the ligand max(m_sender - m_receiver,
     0). With s the weighted sum of its neighbours' ligand, Notch = s² / (threshold² + s²), and the
-    signal is 2·Notch - 1. The threshold assumes that a typical contact weighs 1.
+    signal is 2·Notch - 1. The threshold assumes that a typical contact weighs 1. `reach` is as in
+    `NeighborSum`.
     """
 
     sender: str
     receiver: str
     threshold: float = 0.1
+    reach: int | Sequence[float] = 1
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "reach", as_rings(self.reach))
         checks.number("threshold", self.threshold, above=0)
         if self.sender == self.receiver:
             raise ValueError(f"sender and receiver must differ, but both are {self.sender!r}")
 
     def emit(self, program: Program, out: Operand) -> None:
         program.population.require_levels([self.sender, self.receiver], kind="fate or gene")
-        NeighborSum(_Ligand(Level(self.sender), Level(self.receiver))).emit(program, out)
-        program.call(_notch, out, self.threshold)
+        self.spelled_out().emit(program, out)
+
+    def spelled_out(self) -> Signal:
+        """The same signal, made of simpler ones."""
+        ligand = _Ligand(Level(self.sender), Level(self.receiver))
+        return _Notch(NeighborSum(ligand, reach=self.reach), self.threshold)
 
     def bounds(self, time: float) -> tuple[float, float]:
         return -1.0, 1.0

@@ -1,5 +1,7 @@
 """Where cells lie in memory: their order, their blocks, and their contacts in those terms."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -72,6 +74,8 @@ class Layout:
         ranks: np.ndarray | None,
     ) -> None:
         self._lattice, self._groups = lattice, groups
+        self._arrangement = groups, weights, ranks
+        self._others: dict[Lattice, Layout] = {}
         self.in_lattice_order = len(groups) == 1 and ranks is None
         self.offsets = np.cumsum([0, *(padded(len(cells)) for cells in groups)])
         blocks, places = [], []
@@ -90,6 +94,15 @@ class Layout:
         """The group and the cell in a slot."""
         group = int(np.searchsorted(self.offsets, slot, "right")) - 1
         return group, int(self._groups[group][slot - self.offsets[group]])
+
+    def with_contacts(self, lattice: Lattice) -> Layout:
+        """The same slots, for other contacts among the same cells. Tilings then allow for both."""
+        if lattice is self._lattice:
+            return self
+        if lattice not in self._others:
+            self._others[lattice] = Layout(lattice, *self._arrangement)
+            self._schedules.clear()
+        return self._others[lattice]
 
     @cached_property
     def contacts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -137,4 +150,5 @@ class Layout:
             np.flatnonzero(np.bincount(block_of[sources[begin:end] // _ALIGNMENT]))
             for begin, end in zip(starts[slot], starts[slot + size], strict=True)
         ]
-        return _pattern(np.cumsum([0, *map(len, read)]), np.concatenate(read))
+        own = _pattern(np.cumsum([0, *map(len, read)]), np.concatenate(read))
+        return sum((other._blocks_read() for other in self._others.values()), own)
