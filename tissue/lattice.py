@@ -18,7 +18,7 @@ from tissue.readonly import GraphAttributes, frozen
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["Lattice", "chain", "from_graph", "hexagonal", "ring", "square"]
+__all__ = ["Lattice", "chain", "from_graph", "from_points", "hexagonal", "ring", "square"]
 
 Periodic = bool | Literal["tube"] | tuple[bool, bool]
 MAX_CELLS = 200_000_000  # contacts are numbered in 32 bits
@@ -186,6 +186,44 @@ def _positions(graph: nx.Graph) -> np.ndarray | None:
     positions = checks.numbers("the nodes' 'pos'", list(given.values()))
     positions = positions.reshape(len(given), -1)
     return np.pad(positions, ((0, 0), (0, max(0, 2 - positions.shape[1]))))
+
+
+def from_pairs(nodes: Any, pairs: np.ndarray, borders: np.ndarray | None, **fields: Any) -> Lattice:
+    """A lattice of mutual contacts: pairs × 2 places in `nodes`, each pair once.
+
+    Weights are the `borders`, scaled so that their median is 1. `fields` go to `Lattice`.
+    """
+    weights = np.ones(len(pairs))
+    if borders is not None and len(pairs):
+        weights = borders / np.median(borders)
+    ends = pairs.astype(np.int32)
+    entries = np.repeat(weights, 2), (ends.ravel(), ends[:, ::-1].ravel())
+    contacts = sparse.csr_array(entries, shape=(len(nodes), len(nodes)))
+    varied = None if (weights == 1).all() else contacts.data
+    return Lattice(nodes, contacts.indptr, contacts.indices, varied, **fields)
+
+
+def from_points(points: Any, *, weighted: bool = True) -> Lattice:
+    """Cells at given places, in contact where their Voronoi cells meet, but not across holes.
+
+    Parameters
+    ----------
+    points
+        Cells × 2 or 3 in any unit; or a DataFrame, CSV or TSV file with columns x, y and perhaps
+        z. docs/geometry.md lists the other headings that serve, and those that give the nodes.
+    weighted
+        Whether a contact weighs as much as its border, with a median of 1. Otherwise all are 1.
+
+    >>> list(from_points([[0, 0], [10, 0], [0, 10], [10, 10]]).graph.edges)
+    [(0, 1), (0, 2), (1, 3), (2, 3)]
+    """
+    from tissue.points import read
+    from tissue.triangulation import shared_borders
+
+    positions, nodes = read(points)
+    pairs, borders = shared_borders(positions)
+    sizes = borders if weighted else None
+    return from_pairs(nodes, pairs, sizes, positions=positions, name="points")
 
 
 def chain(n_cells: int) -> Lattice:

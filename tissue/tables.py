@@ -5,7 +5,7 @@ import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ MAX_LINE_LENGTH = 5_000_000
 _SAMPLE = 200  # so many rows decide the separator and the header
 
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SYNONYMS = {"from": "source", "regulator": "source", "to": "target", "triggers": "trigger"}
@@ -119,6 +120,44 @@ def read_records(
             yield place, {heading: given.get(heading, "") for heading in (*needed, *optional)}
     if not headings:
         raise ValueError(f"{name} needs a header with the columns {', '.join(needed)}")
+
+
+def read_columns(
+    path: str | Path,
+    numeric: Callable[[Sequence[str]], list[int]],
+    missing: Callable[[str, Sequence[str]], str],
+) -> pd.DataFrame:
+    """A table whose header is the first row in which `numeric` finds the columns of numbers.
+
+    Other columns hold whole numbers or text. `missing` words the error if there is no such row.
+    """
+    lines = read_lines(path)
+    separator = _separator(lines)
+    rows = list(_split(path, lines, separator))
+    start = next((k for k, row in enumerate(rows[:_SAMPLE]) if numeric(row.fields)), None)
+    if start is None:
+        raise ValueError(missing(str(path), max((x.fields for x in rows[:5]), key=len, default=[])))
+    header, *rows = rows[start:]
+    if not rows:
+        raise _error(path, (header.line, 1), "there are no rows under this header")
+    # R writes no heading over the names of rows.
+    unnamed = all(len(row.fields) == len(header.fields) + 1 for row in rows)
+    headings = [""] * unnamed + header.fields
+    for line, fields in rows:
+        if len(fields) > len(headings):
+            cause = f"the row has {len(fields)} fields, but the header has {len(headings)}"
+            raise _error(path, (line, len(fields)), cause)
+        fields += [""] * (len(headings) - len(fields))
+    places, chosen = [row.line for row in rows], numeric(headings)
+    columns = []
+    for k, texts in enumerate(zip(*(row.fields for row in rows), strict=True)):
+        if k in chosen:
+            columns.append(_numbers(path, places, texts, separator, first_column=k + 1)[:, 0])
+        elif all(map(_WHOLE.fullmatch, texts)):
+            columns.append(np.array([int(text) for text in texts]))
+        else:
+            columns.append(np.array([text or None for text in texts], dtype=object))
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(headings, axis=1)
 
 
 def number(place: str, text: str) -> float:
