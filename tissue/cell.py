@@ -10,7 +10,7 @@ import pandas as pd
 
 from tissue import checks, lattice
 from tissue.initial import set_levels
-from tissue.population import Change, Population
+from tissue.population import VACANT, Change, Population
 from tissue.readonly import ReadOnlySeries, frozen
 from tissue.regulator import PROTEIN, UNCOMMITTED, Regulator, protein_genes
 
@@ -38,11 +38,12 @@ class Cell:
     2.0
     """
 
-    __slots__ = ("_index", "_placed", "_placed_at", "_population")
+    __slots__ = ("_id", "_place", "_placed", "_placed_at", "_population")
     _placed_at: float  # only of a cell that a user made
 
     def __init__(self, regulator: Regulator, expression: Any = None) -> None:
-        self._population, self._index, self._placed = Population(lattice.chain(1)), 0, False
+        self._attach(Population(lattice.chain(1)), 0)
+        self._placed = False
         self._population.place(self._cells, require_regulator(regulator))
         if expression is not None:
             set_levels(self._population, "expression", expression, fresh=True)
@@ -50,8 +51,26 @@ class Cell:
     @classmethod
     def _of(cls, population: Population, index: int) -> Cell:
         cell = object.__new__(cls)
-        cell._population, cell._index, cell._placed = population, index, True
+        cell._attach(population, index)
         return cell
+
+    def _attach(self, population: Population, index: int) -> None:
+        self._population, self._place, self._placed = population, index, True
+        self._id = population.ids.item(index)
+
+    @property
+    def alive(self) -> bool:
+        """False once it has died or divided. All else about it then raises an error."""
+        ids = self._population.ids
+        if self._population.lattice.is_free:  # there ids are in order, and places change
+            self._place = min(int(ids.searchsorted(np.int32(self._id))), len(ids) - 1)
+        return ids.item(self._place) == self._id
+
+    @property
+    def _index(self) -> int:
+        if not self.alive:
+            raise LookupError(self._population.pedigree.obituary(self._id))
+        return self._place
 
     @property
     def _cells(self) -> np.ndarray:
@@ -65,9 +84,11 @@ class Cell:
 
     @property
     def _identity(self) -> tuple[Population, int]:
-        return self._population, self._index
+        return self._population, self._id
 
     def __repr__(self) -> str:
+        if not self.alive:
+            return f"<Cell: {self._population.pedigree.obituary(self._id)}>"
         place = repr(self.node) if self._placed else "not placed"
         return f"<Cell {place}: {self.regulator.name}, {self.fate}>"
 
@@ -77,7 +98,7 @@ class Cell:
 
     @property
     def id(self) -> int | None:
-        return int(self._population.ids[self._index]) if self._placed else None
+        return self._id if self._placed else None
 
     @property
     def position(self) -> np.ndarray | None:
@@ -87,8 +108,9 @@ class Cell:
     @property
     def neighbors(self) -> tuple[Cell, ...]:
         """The cells that this one hears."""
-        heard = self._population.lattice.heard_by(self._index).tolist()
-        return tuple(Cell._of(self._population, index) for index in heard)
+        population = self._population
+        heard = population.lattice.heard_by(self._index).tolist()
+        return tuple(Cell._of(population, x) for x in heard if population.ids.item(x) != VACANT)
 
     @property
     def age(self) -> float:
@@ -98,7 +120,7 @@ class Cell:
     @age.setter
     def age(self, age: float) -> None:
         self._population.births[self._index] = self._population.time - checks.number("age", age)
-        self._population.touch(Change.SETTINGS)
+        self._population.touch(Change.OCCUPANTS)
 
     @property
     def fate(self) -> str:
@@ -149,7 +171,7 @@ class Cell:
 
     @regulator.setter
     def regulator(self, regulator: Regulator) -> None:
-        self._population.switch(self._index, require_regulator(regulator))
+        self._population.switch(self._cells, require_regulator(regulator))
 
 
 class _CellView(Mapping[str, float]):
@@ -188,7 +210,7 @@ class Levels(_CellView):
             raise KeyError(*error.args) from None
 
     def __getitem__(self, name: Any) -> Any:
-        population, index = self._cell._identity
+        population, index = self._cell._population, self._cell._index
         if isinstance(name, list | pd.Index):
             self._require(name)
             return ReadOnlySeries(frozen(population.read(self._cell._cells, name)[0]), name)
@@ -203,7 +225,7 @@ class Levels(_CellView):
         return float(group.express(np.array([row]), [gene], population.time)[0, 0])
 
     def __setitem__(self, name: str, level: float) -> None:
-        population, index = self._cell._identity
+        population, index = self._cell._population, self._cell._index
         group, row = population.find(index)
         if name in group.regulator.rows:
             level = checks.number(repr(name), level, least=group.regulator.lowest_level)
@@ -294,14 +316,19 @@ class Cells(Mapping[Hashable, Cell]):
         self._population = population
 
     def __getitem__(self, node: Hashable) -> Cell:
-        return Cell._of(self._population, self._population.lattice.index(node))
+        population, index = self._population, self._population.lattice.index(node)
+        if population.has_vacancies:
+            population.require_living(np.array([index]))
+        return Cell._of(population, index)
 
     def __setitem__(self, node: Hashable, cell: Cell | Regulator) -> None:
         population, index = self._population, self._population.lattice.index(node)
         cells = np.array([index])
+        if population.lattice.is_free:
+            population.require_living(cells)
         if not isinstance(cell, Cell):
             population.place(cells, require_regulator(cell))
-            population.births[index] = population.time
+            self._settle(cells, 0.0)
             return
         if getattr(cell, "_placed_at", cell._population.time) != cell._population.time:
             raise ValueError(
@@ -316,16 +343,25 @@ class Cells(Mapping[Hashable, Cell]):
         group, row = population.find(index)
         group.state[:, row] = state
         population.write(cells, genes, levels)
-        population.births[index] = population.time - age
+        self._settle(cells, age)
         if not cell._placed:  # from now on, edits through it reach the tissue
-            cell._population, cell._index, cell._placed = population, index, True
+            cell._attach(population, index)
             cell._placed_at = population.time
 
+    def _settle(self, cells: np.ndarray, age: float) -> None:
+        population = self._population
+        population.births[cells] = population.time - age
+        if population.ids[cells[0]] == VACANT:
+            for levels in population.clamps.values():
+                levels[cells] = np.nan
+            population.set_ids(cells, population.pedigree.begin(np.array([-1]), population.time))
+
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._population.lattice.nodes)
+        population = self._population
+        return iter(population.labels if population.has_vacancies else population.lattice.nodes)
 
     def __len__(self) -> int:
-        return len(self._population.lattice)
+        return self._population.n_living
 
     def __repr__(self) -> str:
         return f"<{len(self):,} cells, by node>"

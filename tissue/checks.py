@@ -49,6 +49,12 @@ def number(what: str, value: Any, *, above: float = -math.inf, least: float = -m
     return result
 
 
+def share(what: str, value: Any) -> float:
+    if number(what, value, least=0) > 1:
+        raise ValueError(f"{what} must be a share from 0 to 1, not {value}")
+    return float(value)
+
+
 def whole_number(what: str, value: Any, *, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{what} must be a whole number, not {value!r}")

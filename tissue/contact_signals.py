@@ -16,7 +16,7 @@ from tissue.engine.kernel import Block, Kernel, Operand, Row, Table
 from tissue.engine.neighbors import sum_neighbors
 from tissue.engine.vectormath import exp
 from tissue.reach import Rings, as_rings, widened
-from tissue.signals import Constant, Signal, as_signal
+from tissue.signals import Constant, Signal, as_signal, multiply
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
@@ -104,6 +104,8 @@ class _OverNeighbors(Signal):
         layout = program.workspace.layout.with_contacts(contacts)
         levels = program.published(self.source)
         program.call(sum_neighbors, out, levels, *layout.contacts, *layout.runs, self._mean)
+        if self._mean and program.population.has_vacancies:
+            program.call(multiply, out, out, program.live(program.workspace.crowding(contacts)))
 
     def bounds(self, time: float) -> tuple[float, float]:
         return self.source.bounds(time)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,20 +21,30 @@ def checked(tests: Any) -> Tests:
 
 def codes(tests: Tests, rows: Mapping[str, int], state: np.ndarray) -> np.ndarray:
     """From variables × any shape: 1 plus the place of the first test that passes, or else 0."""
+    def levels_of(name: str) -> np.ndarray:
+        if name not in rows:
+            raise AttributeError(f"in a fate's test: {checks.unknown('gene', name, rows)}")
+        return state[rows[name]]
+
     result = np.zeros(state.shape[1:], dtype=np.int16)
     for code, test in reversed(list(enumerate(tests.values(), 1))):
-        with np.errstate(all="ignore"):
-            np.copyto(result, code, where=np.asarray(_passes(test, rows, state), dtype=bool))
+        np.copyto(result, code, where=passing(test, levels_of, result.shape))
     return result
 
 
-def _passes(test: Callable[[Any], Any], rows: Mapping[str, int], state: np.ndarray) -> Any:
+@np.errstate(all="ignore")
+def passing(
+    test: Callable[[Any], Any], levels_of: Callable[[str], np.ndarray], shape: tuple[int, ...]
+) -> np.ndarray:
+    """Whether each cell passes a test that is written for one."""
+    levels_of = cache(levels_of)
     with suppress(TypeError, ValueError, AttributeError):
-        passed = test(_Levels(rows, state))
-        return passed._values if isinstance(passed, _EachCell) else bool(passed)
-    # It is written for one cell: with `and` or `if`, or with a sum that would pool all cells.
-    cells = state.reshape(len(state), -1).T
-    return np.reshape([test(_Levels(rows, x)) for x in cells], state.shape[1:])
+        passed = test(_Levels(lambda name: _EachCell(levels_of(name))))
+        values = passed._values if isinstance(passed, _EachCell) else bool(passed)
+        return np.broadcast_to(np.asarray(values, dtype=bool), shape)
+    # It has `and` or `if`, or a sum that would pool all cells.
+    cells = (_Levels(lambda name, cell=cell: levels_of(name)[cell]) for cell in np.ndindex(shape))  # type: ignore[misc]
+    return np.array([test(x) for x in cells], dtype=bool).reshape(shape)
 
 
 class _EachCell(NDArrayOperatorsMixin):
@@ -57,15 +68,12 @@ class _EachCell(NDArrayOperatorsMixin):
 class _Levels:
     """The `x` that a test sees: ``x.name``, or ``x["name"]``."""
 
-    __slots__ = ("_rows", "_state")
+    __slots__ = ("_read",)
 
-    def __init__(self, rows: Mapping[str, int], state: np.ndarray) -> None:
-        self._rows, self._state = rows, state
+    def __init__(self, read: Callable[[str], Any]) -> None:
+        self._read = read
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self._rows:
-            raise AttributeError(f"in a fate's test: {checks.unknown('gene', name, self._rows)}")
-        level = self._state[self._rows[name]]
-        return _EachCell(level) if np.ndim(level) else level
+        return self._read(name)
 
     __getitem__ = __getattr__

@@ -68,6 +68,26 @@ class Group:
             self.set_parameter(name, new, value)
         return np.arange(new.start, new.stop, dtype=np.int32)
 
+    def inherit(self, rows: np.ndarray, cells: np.ndarray, mothers: np.ndarray) -> None:
+        """Become the cells at new places, each a copy of a row, which was the cell `mothers`."""
+        pairs = zip(cells.tolist(), mothers.tolist(), strict=True) if self._edits else ()
+        self._edits = {cell: self._edits[x] for cell, x in pairs if x in self._edits}
+        self.rearrange(rows)
+        self._cells[: self.size] = cells
+
+    def copy(self, rows: np.ndarray, to: np.ndarray) -> bool:
+        """Make some rows like others. Says whether that changed any parameter."""
+        self.state[:, to] = self.state[:, rows]
+        self.forget_edits(to)
+        for cell, other in zip(self.cells[rows], self.cells[to], strict=True) if self._edits else ():
+            if cell in self._edits:
+                self._edits[int(other)] = self._edits[cell]
+        changed = False
+        for values in (x for x in self.parameters.values() if isinstance(x, np.ndarray)):
+            changed |= bool((values[to] != values[rows]).any())
+            values[to] = values[rows]
+        return changed
+
     def remove(self, rows: np.ndarray) -> None:
         self.forget_edits(rows)
         self._cells[rows] = -1
@@ -90,6 +110,10 @@ class Group:
     def settings(self, rows: np.ndarray | slice = slice(None)) -> dict[str, Value]:
         """All parameters, for these rows."""
         return {name: self.parameter(name, rows) for name in self.parameters}
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._edits)
 
     def is_edited(self, cell: int) -> bool:
         return cell in self._edits

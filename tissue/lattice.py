@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,9 +18,10 @@ from tissue.readonly import GraphAttributes, frozen
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["Lattice", "chain", "from_graph", "from_points", "hexagonal", "ring", "square"]
+__all__ = ["Lattice", "chain", "free_sheet", "from_graph", "from_points", "hexagonal", "ring", "square"]
 
 Periodic = bool | Literal["tube"] | tuple[bool, bool]
+FREE = "sheet"
 MAX_CELLS = 200_000_000  # contacts are numbered in 32 bits
 
 
@@ -68,6 +69,11 @@ class Lattice:
     def n_cells(self) -> int:
         return len(self.nodes)
 
+    @property
+    def is_free(self) -> bool:
+        """Whether it is remade as cells come and go. Its nodes are then the cells' ids."""
+        return self.name == FREE
+
     @cached_property
     def labels(self) -> pd.Index:
         """The nodes, as the index of a table."""
@@ -97,6 +103,26 @@ class Lattice:
     def heard_by(self, index: int) -> np.ndarray:
         """The places of the cells that the cell at `index` hears."""
         return self.sources[self.starts[index] : self.starts[index + 1]]
+
+    def contacts_of(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each contact over which one of `cells` hears: that cell, and the one it hears."""
+        degrees = self.starts[cells + 1] - self.starts[cells]
+        shifts = np.repeat(self.starts[cells] - np.cumsum(degrees) + degrees, degrees)
+        return np.repeat(cells, degrees), self.sources[shifts + np.arange(len(shifts))]
+
+    def among(self, cells: np.ndarray) -> Lattice:
+        """The part that some cells make up; they are given by their places, in order."""
+        if len(cells) == len(self):
+            return self
+        contacts = self.adjacency()[cells][:, cells]
+        return replace(
+            self,
+            nodes=tuple(self.labels[cells]),
+            starts=contacts.indptr,
+            sources=contacts.indices,
+            weights=None if self.weights is None else contacts.data,
+            positions=None if self.positions is None else self.positions[cells],
+        )
 
     def adjacency(self) -> sparse.csr_array:
         """Cells × cells: entry (v, u) is the weight with which v hears u."""
@@ -224,6 +250,17 @@ def from_points(points: Any, *, weighted: bool = True) -> Lattice:
     pairs, borders = shared_borders(positions)
     sizes = borders if weighted else None
     return from_pairs(nodes, pairs, sizes, positions=positions, name="points")
+
+
+def free_sheet(n_cells: int = 1) -> Lattice:
+    """A round patch of cells that grows and shrinks as they divide and die. Nodes are their ids."""
+    from tissue.sheet import lattice_of
+
+    side = 2 * int(np.sqrt(checks.whole_number("n_cells", n_cells, least=1))) + 3
+    spots: Any = hexagonal(side, side).positions
+    spots = spots - spots[len(spots) // 2]
+    nearest = np.argsort(np.hypot(*spots.T).round(6), kind="stable")[:n_cells]
+    return lattice_of(spots[nearest], np.arange(n_cells, dtype=np.int32))
 
 
 def chain(n_cells: int) -> Lattice:

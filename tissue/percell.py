@@ -1,7 +1,9 @@
 """Values that users give once for all cells, or for each."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,9 @@ import pandas as pd
 from tissue import checks
 from tissue.lattice import Lattice
 from tissue.readonly import frozen
+
+if TYPE_CHECKING:
+    from tissue.population import Population
 
 Value = float | np.ndarray
 
@@ -47,3 +52,17 @@ def aligned(what: str, value: Any, lattice: Lattice) -> Value:
     if isinstance(value, np.ndarray) and len(value) != len(lattice):
         raise ValueError(f"{what} has {len(value)} values, but there are {len(lattice)} cells")
     return value
+
+
+def of_living(what: str, value: Any, population: Population) -> Value:
+    """The same for the living cells alone. Values may be given for those, or for all sites."""
+    if not population.has_vacancies:
+        return aligned(what, value, population.lattice)
+    value, living = own_copy(what, value), population.living
+    if isinstance(value, pd.Series):
+        labels = population.lattice.labels
+        vacant = labels.delete(living).difference(value.index, sort=False)
+        value = pd.concat([value, pd.Series(0.0, vacant)]) if len(vacant) else value
+    elif np.ndim(value) == 0 or len(value) == len(living):  # type: ignore[arg-type]
+        return value
+    return aligned(what, value, population.lattice)[living]  # type: ignore[index]

@@ -1,6 +1,6 @@
 """All cells of a tissue, as arrays. Every read and every edit goes through here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from itertools import compress
@@ -13,6 +13,7 @@ from tissue import checks, percell
 from tissue.engine.layout import Layout, locality_ranks
 from tissue.group import Group
 from tissue.lattice import Lattice
+from tissue.pedigree import Pedigree
 from tissue.regulator import UNCOMMITTED, Regulator
 
 
@@ -21,8 +22,13 @@ class Change(IntEnum):
 
     NONE = 0
     STATE = 1
-    SETTINGS = 2
-    MEMBERS = 3
+    OCCUPANTS = 2
+    SETTINGS = 3
+    MEMBERS = 4
+
+
+VACANT = -1  # as an id
+MAX_CELLS = 1_000_000  # of a free sheet, unless the user says otherwise
 
 
 class Population:
@@ -31,20 +37,32 @@ class Population:
     Attributes
     ----------
     ids
-        The numbers that key the cells' random streams and name them in recordings.
+        The numbers that key the cells' random streams and name them in recordings. A vacant site
+        keeps a regulator and a state, but nobody hears or sees it.
+    clamps
+        By kind and name, a level for each cell or NaN. Daughters inherit them.
+    fields
+        By signal, its values in each place, on the last axis. A free sheet takes them along.
     births
         The time at which each cell had age 0.
     listen
         In a tissue, gives each group's inputs × cells as they are now.
     """
 
-    def __init__(self, lattice: Lattice) -> None:
+    def __init__(self, lattice: Lattice, seed: int = 0) -> None:
         self.lattice = lattice
         self.groups: list[Group] = []
         self.group_of = np.full(len(lattice), -1, dtype=np.int32)
         self.row_of = np.zeros(len(lattice), dtype=np.int32)
         self.ids = np.arange(len(lattice), dtype=np.int32)
         self.births = np.zeros(len(lattice))
+        self.pedigree = Pedigree(len(lattice))
+        self.n_living, self.has_vacancies, self.max_cells = len(lattice), False, MAX_CELLS
+        self.clamps: dict[tuple[str, str], np.ndarray] = {}
+        self.fields: dict[Hashable, np.ndarray] = {}
+        self._seed = seed
+        self._fate_names: tuple[str, ...] = (UNCOMMITTED,)
+        self._names: dict[str, pd.Index] = {}
         self.time = 0.0
         self.changed = Change.MEMBERS
         self.layout: Layout
@@ -53,6 +71,58 @@ class Population:
     @property
     def everyone(self) -> np.ndarray:
         return np.arange(len(self.lattice), dtype=np.int32)
+
+    @property
+    def living(self) -> np.ndarray:
+        return np.flatnonzero(self.ids != VACANT) if self.has_vacancies else self.everyone
+
+    @property
+    def labels(self) -> pd.Index:
+        """The nodes of the living cells."""
+        return self.lattice.labels[self.living] if self.has_vacancies else self.lattice.labels
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        """For experiments, division and death. It is apart from the noise in cells."""
+        return np.random.default_rng([self._seed, 1])
+
+    def unset(self) -> np.ndarray:
+        return np.full(len(self.lattice), np.nan)
+
+    def require_living(self, cells: np.ndarray) -> None:
+        for cell in cells[self.ids[cells] == VACANT]:
+            raise KeyError(f"node {self.lattice.nodes[cell]!r} is vacant at t = {self.time:g}")
+
+    def set_ids(self, cells: np.ndarray, ids: np.ndarray) -> None:
+        self.n_living += int(np.sum(ids != VACANT) - np.sum(self.ids[cells] != VACANT))
+        self.ids[cells] = ids
+        self.touch(Change.OCCUPANTS if self.has_vacancies else Change.SETTINGS)
+        self.has_vacancies = True  # from now on, so that the program need not change again
+
+    def copy(self, cells: np.ndarray, sites: np.ndarray) -> None:
+        """Give vacant sites the regulator, state, parameters and clamps of cells."""
+        for group, rows, chosen in list(self.split(cells)):
+            own = sites[chosen]
+            if len(strangers := own[self.group_of[own] != self.groups.index(group)]):
+                self._enter(strangers, group.regulator, group.settings(rows[0]))  # type: ignore[arg-type]
+            if group.copy(rows, self.row_of[own]) or group.has_edits:
+                self.touch(Change.SETTINGS)
+        for levels in self.clamps.values():
+            levels[sites] = levels[cells]
+
+    def move_to(self, lattice: Lattice, mothers: np.ndarray) -> None:
+        """Go on with another free sheet, whose cells are copies of those at the places `mothers`."""
+        group_of, row_of = self.group_of[mothers], self.row_of[mothers]
+        for index, group in enumerate(self.groups):
+            cells = np.flatnonzero(group_of == index)
+            group.inherit(row_of[cells], cells, mothers[cells])
+            row_of[cells] = np.arange(len(cells))
+        self.lattice, self.group_of, self.row_of = lattice, group_of, row_of
+        self.ids, self.births = np.array(lattice.nodes, dtype=np.int32), self.births[mothers]
+        self.clamps = {key: levels[mothers] for key, levels in self.clamps.items()}
+        self.fields = {key: x.take(mothers, axis=-1) for key, x in self.fields.items()}
+        self.n_living = len(lattice)
+        vars(self).pop("_ranks", None)
 
     def touch(self, change: Change) -> None:
         self.changed = max(self.changed, change)
@@ -65,14 +135,16 @@ class Population:
         groups = self.group_of[cells]
         for index, group in enumerate(self.groups):
             chosen = groups == index
-            if chosen.all():
+            if chosen.all() and len(cells):
                 yield group, self.row_of[cells], slice(None)
             elif chosen.any():
                 yield group, self.row_of[cells[chosen]], np.flatnonzero(chosen)
 
     def place(self, cells: np.ndarray, regulator: Regulator) -> None:
         """Give cells a regulator, and its initial state."""
-        parameters = self._parameters_of(regulator, cells)
+        self._enter(cells, regulator, self._parameters_of(regulator, cells))
+
+    def _enter(self, cells: np.ndarray, regulator: Regulator, parameters: dict[str, Any]) -> None:
         for group, rows, _ in self.split(cells):
             group.remove(rows)
         index = next(
@@ -92,9 +164,12 @@ class Population:
         value = percell.aligned(f"parameter {name!r}", value, self.lattice)
         return value[cells] if isinstance(value, np.ndarray) else value
 
-    def switch(self, cell: int, regulator: Regulator) -> None:
-        """Give a cell another regulator. Genes and variables that both have keep their levels."""
-        cells, old = np.array([cell]), self.find(cell)[0]
+    def switch(self, cells: np.ndarray, regulator: Regulator) -> None:
+        """Give cells another regulator. Genes and variables that both have keep their levels."""
+        for old, _, chosen in list(self.split(cells)):
+            self._switch(cells[chosen], old, regulator)
+
+    def _switch(self, cells: np.ndarray, old: Group, regulator: Regulator) -> None:
         if old.regulator.same_model(regulator):
             self.set_parameters(cells, self._parameters_of(regulator, cells))
             return
@@ -103,15 +178,14 @@ class Population:
         if regulator.basis:
             if len(variables) < len(regulator.variables):
                 variables = []  # coordinates mean something only all together
-            if not (variables and old.regulator.basis) or old.is_edited(cell):
+            if not (variables and old.regulator.basis) or any(map(old.is_edited, cells.tolist())):
                 genes = regulator.basis.genes.intersection(pd.Index(old.regulator.genes))
         names = [*variables, *genes]
         levels = self.read(cells, names)
         self.place(cells, regulator)
         self.write(cells, names, levels)
-        if names:
-            group, row = self.find(cell)
-            regulator.inherit(group.state[:, row])
+        for group, rows, _ in self.split(cells) if names else ():
+            group.state[:, rows] = regulator.inherited(group.state[:, rows])
 
     def pack(self) -> None:
         """Close the gaps that cells have left, and put all in the order that runs fastest."""
@@ -127,7 +201,7 @@ class Population:
             self.group_of[group.cells], self.row_of[group.cells] = index, np.arange(group.size)
         members, weights = zip(*((x.cells, x.regulator.weight) for x in self.groups), strict=True)
         self.layout = Layout(self.lattice, members, weights, self._ranks)
-        self.changed = Change.SETTINGS
+        self.changed, self._names = Change.SETTINGS, {}
 
     @cached_property
     def _ranks(self) -> np.ndarray | None:
@@ -136,12 +210,34 @@ class Population:
     def names(self, kind: str) -> pd.Index:
         """The ``genes``, ``variables``, ``inputs``, ``parameters`` or ``fate_names`` in use."""
         self.pack()
-        lists = [np.array([*getattr(each.regulator, kind)], dtype=object) for each in self.groups]
-        return pd.Index(pd.unique(np.concatenate(lists)), dtype=object)
+        if kind not in self._names:
+            lists = [np.array([*getattr(x.regulator, kind)], dtype=object) for x in self.groups]
+            self._names[kind] = pd.Index(pd.unique(np.concatenate(lists)), dtype=object)
+        return self._names[kind]
 
     @property
     def fate_names(self) -> tuple[str, ...]:
-        return (UNCOMMITTED, *self.names("fate_names"))
+        """A fate stays among them when its last regulator has gone."""
+        self._fate_names = tuple(dict.fromkeys([*self._fate_names, *self.names("fate_names")]))
+        return self._fate_names
+
+    def fates_of(self, cells: np.ndarray) -> np.ndarray:
+        """Places in `fate_names`."""
+        names, codes = self.fate_names, np.empty(len(cells), dtype=np.int16)
+        for group, rows, chosen in self.split(cells):
+            if len(rows) > group.size // 2:  # then copying them would cost more
+                codes[chosen] = self.fate_codes(group, group.state, names)[rows]
+            else:
+                codes[chosen] = self.fate_codes(group, group.state[:, rows], names)
+        return codes
+
+    def parameter(self, name: str) -> np.ndarray:
+        values = self.unset()
+        for group in self.groups:
+            if name in group.parameters:
+                rows = np.flatnonzero(group.cells >= 0)
+                values[group.cells[rows]] = group.parameter(name, rows)
+        return values
 
     def require_levels(
         self, names: Sequence[str], groups: Sequence[Group] | None = None, kind: str = "gene"

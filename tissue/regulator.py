@@ -179,8 +179,9 @@ class Regulator:
             raise ValueError(f"the fate of a {self.name} cell follows from its genes; set those")
         return np.zeros(len(self.variables) + self.n_hidden)
 
-    def inherit(self, state: np.ndarray) -> None:
-        """Adjust the state of a cell that has just taken over levels from another regulator."""
+    def inherited(self, state: np.ndarray) -> np.ndarray:
+        """The state of cells that have just taken over levels from another regulator."""
+        return state
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         """From variables × any shape: 0 for no fate, or 1 plus the place in `fate_names`."""

@@ -25,7 +25,7 @@ CLOCKS = ("time", "age")
 
 def _clock(program: Program, clock: str) -> tuple[Operand, bool]:
     """A kernel's arguments `births` and `ahead`."""
-    births = program.of_cells(program.population.births) if clock == "age" else program.table([0.0])
+    births = program.live(program.population.births) if clock == "age" else program.table([0.0])
     return births, program.ahead
 
 
@@ -193,6 +193,7 @@ class Schedule(Signal):
         cohorts: np.ndarray
         births, cohorts = np.zeros(1), np.zeros(1, dtype=np.int32)
         if self.clock == "age":
+            program.workspace.rigid = True
             own = program.population.births[program.group.cells]
             births, cohorts = np.unique(own, return_inverse=True)
         values = np.zeros((scheduler.MAX_SWEEPS, len(births)))

@@ -29,11 +29,14 @@ class Signals(Mapping[str, Signal]):
         checks.require_known("input", [name], self._population.names("inputs"))
         try:
             signal = as_signal(value)
-            signal.describe(self._population.lattice)  # which aligns values per cell
+            signal.describe(self._population)  # which aligns values per cell
         except (TypeError, ValueError) as error:
             raise type(error)(f"input {name!r}: {error}") from None
         self._check_effect(name, signal, self._population.time)
         self._signals[name] = signal
+        in_use = {id(part) for each in self._signals.values() for part in each.walk()}
+        fields = self._population.fields
+        self._population.fields = {key: x for key, x in fields.items() if id(key) in in_use}
         self._population.touch(Change.SETTINGS)
 
     def _check_effect(self, name: str, signal: Signal, until: float) -> None:
@@ -71,19 +74,16 @@ class TissueParameters(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         self._require(name)
-        values = np.full(len(self._population.lattice), np.nan)
-        for group in self._population.groups:
-            if name in group.parameters:
-                values[group.cells] = group.parameter(name, slice(None))
-        if np.nanmin(values) == np.nanmax(values):
-            return float(np.nanmin(values))
-        return ReadOnlySeries(frozen(values), self._population.lattice.labels, name=name)
+        values = self._population.parameter(name)[self._population.living]
+        if len(known := values[~np.isnan(values)]) and known.min() == known.max():
+            return float(known[0])
+        return ReadOnlySeries(frozen(values), self._population.labels, name=name)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._require(name)
         population = self._population
-        value = percell.aligned(f"parameter {name!r}", value, population.lattice)
-        population.set_parameters(population.everyone, {name: value})
+        value = percell.of_living(f"parameter {name!r}", value, population)
+        population.set_parameters(population.living, {name: value})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._population.names("parameters"))

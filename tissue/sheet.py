@@ -11,7 +11,7 @@ from scipy import fft, sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from tissue.lattice import Lattice, from_pairs
+from tissue.lattice import FREE, Lattice, from_pairs
 from tissue.triangulation import Mesh
 
 LONGEST_CONTACT = 1.7  # second neighbours on a hexagonal sheet are √3 apart
@@ -34,7 +34,7 @@ def lattice_of(positions: np.ndarray, nodes: np.ndarray) -> Lattice:
     mesh = Mesh(positions)
     pairs = mesh.edges()
     pairs = pairs[mesh.lengths(pairs) <= LONGEST_CONTACT]
-    return from_pairs(nodes, pairs, None, positions=positions, name="sheet")
+    return from_pairs(nodes.tolist(), pairs, None, positions=positions, name=FREE)
 
 
 def rearranged(

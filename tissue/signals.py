@@ -13,10 +13,10 @@ import numpy as np
 
 from tissue import checks, percell
 from tissue.engine.kernel import Block, Kernel, Operand, Row
-from tissue.lattice import Lattice
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
+    from tissue.population import Population
     from tissue.regulator import Regulator
 
 
@@ -72,12 +72,12 @@ class Signal:
             if isinstance(value, Signal):
                 yield from value.walk()
 
-    def describe(self, lattice: Lattice) -> dict[str, Any]:
+    def describe(self, population: Population) -> dict[str, Any]:
         """What a recording keeps."""
 
         def plain(value: Any) -> Any:
             if isinstance(value, Signal):
-                return value.describe(lattice)
+                return value.describe(population)
             if isinstance(value, Real):
                 return float(value)
             return value if value is None or isinstance(value, str) else repr(value)
@@ -149,12 +149,14 @@ class PerCell(Signal):
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", percell.own_copy("a per-cell signal", self.values))
 
-    def _aligned(self, lattice: Lattice) -> np.ndarray:
-        values = percell.aligned("a per-cell signal", self.values, lattice)
-        return np.broadcast_to(values, len(lattice))
+    def _aligned(self, population: Population) -> np.ndarray:
+        if self not in population.fields:
+            values = percell.aligned("a per-cell signal", self.values, population.lattice)
+            population.fields[self] = np.broadcast_to(values, len(population.lattice))
+        return population.fields[self]
 
     def operand(self, program: Program) -> Operand:
-        return program.of_cells(self._aligned(program.population.lattice))
+        return program.of_cells(self._aligned(program.population))
 
     def emit(self, program: Program, out: Operand) -> None:
         program.assign(out, self.operand(program))
@@ -162,8 +164,8 @@ class PerCell(Signal):
     def bounds(self, time: float) -> tuple[float, float]:
         return float(np.min(self.values)), float(np.max(self.values))
 
-    def describe(self, lattice: Lattice) -> dict[str, Any]:
-        return {"signal": "PerCell", "values": self._aligned(lattice)}
+    def describe(self, population: Population) -> dict[str, Any]:
+        return {"signal": "PerCell", "values": self._aligned(population)}
 
 
 @Kernel
@@ -173,7 +175,7 @@ def _add(block: Block, out: Row, left: Row, right: Row) -> None:
 
 
 @Kernel
-def _multiply(block: Block, out: Row, left: Row, right: Row) -> None:
+def multiply(block: Block, out: Row, left: Row, right: Row) -> None:
     for i in range(block.size):
         out[i] = left[i] * right[i]
 
@@ -213,7 +215,7 @@ class Sum(_Pair):
 
 class Product(_Pair):
     def emit(self, program: Program, out: Operand) -> None:
-        program.call(_multiply, out, self.left.operand(program), self.right.operand(program))
+        program.call(multiply, out, self.left.operand(program), self.right.operand(program))
 
     def bounds(self, time: float) -> tuple[float, float]:
         rights = self.right.bounds(time)

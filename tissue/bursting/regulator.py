@@ -257,8 +257,9 @@ class Bursting(Regulator):
         state[-1] = self.burn_in > 0
         return state
 
-    def inherit(self, state: np.ndarray) -> None:
-        state[-1] = False  # it has a past, which stands for the burn-in
+    def inherited(self, state: np.ndarray) -> np.ndarray:
+        state[-1] = False  # they have a past, which stands for the burn-in
+        return state
 
     def fate_codes(self, state: np.ndarray) -> np.ndarray:
         return fating.codes(self._fates, self.rows, state)
@@ -331,7 +332,7 @@ class Bursting(Regulator):
         program.call(
             thinning.advance,
             program.state,
-            program.of_cells(program.population.ids),
+            program.live(program.population.ids),
             program.table([speed]),
             program.inputs,
             weights[:n_inputs].toarray(),

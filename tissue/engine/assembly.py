@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.engine import methods, noise, scheduler, threads
+from tissue.clamps import INPUT
+from tissue.engine import holding, methods, noise, scheduler, threads
 from tissue.engine.compiling import records
 from tissue.engine.kernel import BLOCK, Callback
 from tissue.engine.methods import Method
 from tissue.engine.program import Call, Program, Workspace
 from tissue.engine.scheduler import BEGIN, OBSERVE, PUBLISH, RESTORE, STAGE
-
-if TYPE_CHECKING:
-    from tissue.signals import Signal
+from tissue.signals import Constant, Signal
 
 
 class Assembly:
@@ -65,7 +63,10 @@ class Assembly:
         program.assign(program.per_cell(self.observed[-1]), program.inputs)
         programs = {OBSERVE: listen + program.take() + publish}
         regulator.emit_start(program, program.group.settings())
-        programs[PUBLISH] = program.take() + publish
+        start = program.take()
+        holding.hold_state(program)
+        publish = (hold := program.take()) + publish
+        programs[PUBLISH] = start + publish
 
         regulator.emit(program, program.group.settings())
         if regulator.steps_itself:
@@ -73,7 +74,7 @@ class Assembly:
             program.call(check, program.state, len(regulator.variables))
             step = listen + program.take()
             # Publishing first leaves the old levels in both buffers for all of the others' stages.
-            return programs | ({BEGIN: publish + step} if self.mixed else {STAGE: step + publish})
+            return programs | ({BEGIN: publish + step + hold} if self.mixed else {STAGE: step + publish})
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)
@@ -127,9 +128,12 @@ def _listen(program: Program, signals: Mapping[str, Signal]) -> list[Call]:
     for row, name in enumerate(program.group.regulator.inputs):
         if name in signals:
             program.wired.add(name)
-            signals[name].emit(program, program.inputs.part(row))
-        elif default := program.group.regulator.input_defaults[name]:
-            program.assign(program.inputs.part(row), default)
+        signal = signals.get(name) or Constant(program.group.regulator.input_defaults[name])
+        if (INPUT, name) in program.population.clamps:  # it must not overwrite a constant for good
+            program.assign(program.inputs.part(row), signal.operand(program))
+        else:
+            signal.emit(program, program.inputs.part(row))
+    holding.hold_inputs(program)
     return program.take()
 
 
@@ -142,7 +146,7 @@ def _noise(program: Program, keep: bool) -> tuple[list[Call], list[Call]]:
     n_forces = len(regulator.variables) - regulator.zero_sum_noise
     n_rows = n_forces + n_forces % 2
     forces = program.per_cell(program.kept(n_rows)) if keep else program.scratch(n_rows)
-    program.call(noise.white_noise, forces, program.of_cells(program.population.ids))
+    program.call(noise.white_noise, forces, program.live(program.population.ids))
     draw = program.take()
     operands = program.rates, forces, program.table(strengths)
     if regulator.zero_sum_noise:

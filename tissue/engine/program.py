@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.engine import methods
+from tissue.engine import holding, methods
+from tissue.engine.holding import Crowding
 from tissue.engine.kernel import BLOCK_SIZE, Kernel, Operand
 from tissue.engine.layout import Layout, aligned_zeros, padded
 
 if TYPE_CHECKING:
+    from tissue.lattice import Lattice
     from tissue.population import Population
     from tissue.signals import Signal
 
@@ -29,6 +31,11 @@ class Workspace:
         For each signal that neighbours read: its value in every slot, in two buffers.
     schedules
         Python functions to call with the queue of sweeps, before it runs.
+    after_step
+        By signal, functions to call after each whole step, with what was published before and
+        after it, and the time.
+    rigid
+        Whether the programs must be made anew when cells come and go.
     """
 
     population: Population
@@ -38,6 +45,30 @@ class Workspace:
     published: dict[Signal, np.ndarray] = field(default_factory=dict)
     schedules: list[Callable[[np.ndarray], None]] = field(default_factory=list)
     arrays: list[np.ndarray] = field(default_factory=list)  # kernels know only their addresses
+    after_step: dict[Signal, Callable[..., None]] = field(default_factory=dict)
+    rigid: bool = False
+    mirrors: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+    _crowding: dict[Lattice, Crowding] = field(default_factory=dict)
+
+    def crowding(self, contacts: Lattice) -> np.ndarray:
+        """For each cell, what turns a mean over all sites into one over those with cells."""
+        if contacts not in self._crowding:
+            self._crowding[contacts] = Crowding(contacts, self.population.ids)
+        return self._crowding[contacts].factors
+
+    def refresh(self) -> None:
+        """Bring what `Program.live` gave up to date."""
+        for crowding in self._crowding.values():
+            crowding.update(self.population.ids)
+        for copy, values, cells in self.mirrors:
+            values.take(cells, out=copy)
+
+    def in_places(self, signal: Signal, parity: int) -> np.ndarray:
+        """A copy of what is published of a signal, in the order of the lattice."""
+        values, slots = np.empty(len(self.population.lattice)), self.published[signal][parity]
+        for offset, group in zip(self.layout.offsets, self.population.groups, strict=False):
+            values[group.cells] = slots[offset : offset + group.size]
+        return values
 
 
 class Program:
@@ -112,6 +143,13 @@ class Program:
         """The same for one value per cell of the whole lattice."""
         return self.per_cell(values[self.group.cells])
 
+    def live(self, values: np.ndarray) -> Operand:
+        """The same for values that change in place as cells come and go."""
+        if self.workspace.layout.in_lattice_order:
+            return self.per_cell(values)
+        self.workspace.mirrors.append((copy := values[self.group.cells], values, self.group.cells))
+        return self.per_cell(copy)
+
     def tile_starts(self, width: int) -> np.ndarray:
         """The group's cells that come first, when each block is cut into pieces of this width."""
         index, first, size, _ = self.workspace.layout.blocks.T
@@ -172,5 +210,7 @@ class Program:
         self.ahead = True
         for signal, buffers in self.workspace.published.items():
             out = self.per_cell(buffers[1, self._offset :])
-            signal.emit(self, out._replace(per_parity=-buffers.strides[0]))
+            signal.emit(self, out := out._replace(per_parity=-buffers.strides[0]))
+            if self.population.has_vacancies:
+                self.call(holding.silence, out, self.live(self.population.ids))
         self.ahead = False

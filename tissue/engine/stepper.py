@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from tissue import checks
+from tissue.clamps import GENE
 from tissue.engine import scheduler, threads
 from tissue.engine.assembly import Assembly
 from tissue.engine.failures import diagnose
@@ -95,11 +96,12 @@ class Stepper:
         """Cells that step themselves hold their inputs over a step, and have no error control."""
         groups = [each for each in self._population.groups if each.regulator.steps_itself]
         parts = [part for signal in self._signals.values() for part in signal.walk()]
-        if not groups or all(part.steady for part in parts):
+        clamped = any(kind == GENE for kind, _ in self._population.clamps)
+        if not groups or (all(part.steady for part in parts) and not clamped):
             return math.inf
         # A user's function has no known details, only a resolution at which to look at it.
         details = (part.detail * (4 if part.moments is None else 0.05) for part in parts)
-        return min(*details, *(each.regulator.holding_step(each.settings()) for each in groups))
+        return min(math.inf, *details, *(each.regulator.holding_step(each.settings()) for each in groups))
 
     def _refine_step(self) -> None:
         """Divide a step of our own choosing that an edit has made too long."""
@@ -135,11 +137,17 @@ class Stepper:
         revisions = [group.regulator.revision() for group in population.groups]
         if self._revisions and revisions != self._revisions:
             population.touch(Change.SETTINGS)
-        if population.changed >= Change.SETTINGS or n_threads != self._n_threads:
+        if (
+            n_threads != self._n_threads
+            or population.changed >= Change.SETTINGS
+            or (population.changed == Change.OCCUPANTS and self._assembly.workspace.rigid)
+        ):
             self._assemble(n_threads)
             self._revisions, self._n_threads = revisions, n_threads
         elif not population.changed:
             return
+        elif population.changed == Change.OCCUPANTS:
+            self._assembly.workspace.refresh()
         if population.changed and self._before_side_step:
             self._before_side_step = None
             self._begin, self._restarts = self._reached, self._restarts + 1
@@ -226,7 +234,7 @@ class Stepper:
             self._before_side_step = None
             self._restore(before)
         while self._step < step:
-            if stop() or not self._take(1 if self._begin else step - self._step, 1.0, stop):
+            if stop() or not self._take_whole(step - self._step, stop):
                 return False
         if fraction > self._begin:
             snapshot = self._snapshot()
@@ -234,6 +242,23 @@ class Stepper:
                 return False
             self._before_side_step = snapshot
         return True
+
+    def _take_whole(self, count: int, stop: Callable[[], bool]) -> bool:
+        """Take up to `count` steps to their ends. Diffusing signals move on after each."""
+        workspace, cursor = self._assembly.workspace, self._assembly.plan.cursor
+        if not workspace.after_step:
+            return self._take(1 if self._begin else count, 1.0, stop)
+
+        def published() -> Callable[[Signal], np.ndarray]:
+            parity = cursor["parity"][0]
+            return {x: workspace.in_places(x, parity) for x in workspace.published}.__getitem__
+
+        before = published()
+        if arrived := self._take(1, 1.0, stop):
+            for spread in workspace.after_step.values():
+                spread(before, published(), self._population.time)
+            workspace.refresh()
+        return arrived
 
     def _take(self, count: int, end: float, stop: Callable[[], bool]) -> bool:
         """Take up to `count` steps, each as far as the fraction `end`, unless stopped in one."""

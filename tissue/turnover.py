@@ -1,0 +1,82 @@
+"""Division and death. On a fixed lattice sites are vacated and filled; a free sheet is remade."""
+
+import numpy as np
+
+from tissue.pedigree import DIED, DIVIDED
+from tissue.population import VACANT, Change, Population
+
+_NONE = np.empty(0, dtype=np.intp)
+
+
+def kill(population: Population, cells: np.ndarray) -> None:
+    if not len(cells):
+        return
+    population.pedigree.end(population.ids[cells], population.time, DIED)
+    # The engine needs a site to step, so the last cells of a free sheet leave theirs.
+    if population.lattice.is_free and len(cells) < len(population.lattice):
+        _remake(population, cells, _NONE)
+    else:
+        population.set_ids(cells, np.full(len(cells), VACANT))
+
+
+def divide(population: Population, mothers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the first and of the second daughters. A cell without room does not divide."""
+    if not population.lattice.is_free:
+        mothers, sites = _claims(population, mothers)
+    if not len(mothers):
+        return _NONE, _NONE
+    if population.lattice.is_free and len(population.lattice) + len(mothers) > population.max_cells:
+        raise RuntimeError(
+            f"at t = {population.time:g} the sheet would outgrow {population.max_cells:,} cells, so "
+            "the run stops; its recording is kept. Slow the division, or raise tissue.max_cells"
+        )
+    population.pedigree.end(population.ids[mothers], population.time, DIVIDED)
+    if population.lattice.is_free:
+        _remake(population, _NONE, mothers)
+        daughters = np.arange(len(population.lattice))[-2 * len(mothers) :]
+    else:
+        daughters, ids = np.column_stack([mothers, sites]).ravel(), _new_ids(population, mothers)
+        population.copy(mothers, sites)
+        population.set_ids(daughters, ids)
+    population.births[daughters] = population.time
+    return daughters[0::2], daughters[1::2]
+
+
+def beside_vacancies(population: Population) -> np.ndarray:
+    """The cells that have room to divide."""
+    if population.lattice.is_free:
+        return population.living
+    _, heard = population.lattice.contacts_of(np.flatnonzero(population.ids == VACANT))
+    return np.unique(heard[population.ids[heard] != VACANT])
+
+
+def _claims(population: Population, mothers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mothers, each with a vacant site of its own that hears it, drawn at random."""
+    wanting = np.zeros(len(population.lattice), dtype=bool)
+    wanting[mothers] = True
+    sites, cells = population.lattice.contacts_of(np.flatnonzero(population.ids == VACANT))
+    pairs = np.column_stack([cells, sites])[wanting[cells]]
+    pairs, claims = pairs[population.random.permutation(len(pairs))], [pairs[:0]]
+    while len(pairs):  # a pair is settled if it comes first for both its cell and its site
+        firsts = (np.unique(column, return_index=True)[1] for column in pairs.T)
+        claims.append(settled := pairs[np.intersect1d(*firsts, assume_unique=True)])
+        wanting[settled] = False, True
+        pairs = pairs[wanting[pairs[:, 0]] & ~wanting[pairs[:, 1]]]
+    pairs = np.concatenate(claims)
+    cells, sites = pairs[np.argsort(pairs[:, 0])].T
+    return cells, sites
+
+
+def _new_ids(population: Population, mothers: np.ndarray) -> np.ndarray:
+    return population.pedigree.begin(np.repeat(population.ids[mothers], 2), population.time)
+
+
+def _remake(population: Population, dead: np.ndarray, mothers: np.ndarray) -> None:
+    from tissue import sheet
+
+    assert population.lattice.positions is not None
+    positions = sheet.rearranged(population.lattice.positions, dead, mothers, population.random)
+    staying = np.delete(population.everyone, np.concatenate([dead, mothers]))
+    ids = np.concatenate([population.ids[staying], _new_ids(population, mothers)])
+    population.move_to(sheet.lattice_of(positions, ids), np.r_[staying, np.repeat(mothers, 2)])
+    population.touch(Change.MEMBERS)
