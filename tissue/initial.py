@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, percell
+from tissue import checks, percell, spatial
 from tissue.population import Population
 
 
 def set_levels(population: Population, what: str, given: Any, *, fresh: bool) -> None:
-    """Set the state from a fate, a fate per cell, a table, a mapping by gene, or an array.
+    """Set the state from a fate, a fate per cell, a table, an AnnData, a mapping or an array.
 
     `fresh` is for a starting state: a table must then cover every cell, and coordinates that it
     leaves out are zero.
     """
+    if spatial.is_anndata(given):
+        given = spatial.levels(what, given, population.names("genes"), population.lattice.nodes)
     fates = _fates(what, given, population)
     if fates is not None:
         parts = [(np.flatnonzero(fates == fate), fate) for fate in pd.unique(fates)]

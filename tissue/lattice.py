@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +19,18 @@ from tissue.readonly import GraphAttributes, frozen
 if TYPE_CHECKING:
     import networkx as nx
 
-__all__ = ["Lattice", "chain", "from_graph", "from_points", "hexagonal", "ring", "square"]
+__all__ = [
+    "Lattice",
+    "chain",
+    "cubic",
+    "from_anndata",
+    "from_graph",
+    "from_labels",
+    "from_points",
+    "hexagonal",
+    "ring",
+    "square",
+]
 
 Periodic = bool | Literal["tube"] | tuple[bool, bool]
 MAX_CELLS = 200_000_000  # contacts are numbered in 32 bits
@@ -38,6 +50,9 @@ class Lattice:
         Cells × coordinates, or None. Neighbours on built-in lattices are 1 apart.
     outline
         Corners × 2: the polygon around every position, where all cells share one.
+    image, pixel_size
+        The true shapes of a flat segmentation: rows × columns in which cell i is i + 1 and the
+        background 0, and a pixel's width and height. Its lower left corner is at (0, 0).
     """
 
     nodes: Sequence[Hashable]
@@ -49,9 +64,12 @@ class Lattice:
     directed: bool = False
     name: str = "graph"
     attributes: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
+    image: np.ndarray | None = None
+    pixel_size: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.starts, self.sources, self.weights, self.positions, self.outline):
+        shapes = self.positions, self.outline, self.image, self.pixel_size
+        for array in (self.starts, self.sources, self.weights, *shapes):
             if array is not None:
                 frozen(array)
 
@@ -226,6 +244,53 @@ def from_points(points: Any, *, weighted: bool = True) -> Lattice:
     return from_pairs(nodes, pairs, sizes, positions=positions, name="points")
 
 
+def from_anndata(data: Any, *, key: str = "spatial", weighted: bool = True) -> Lattice:
+    """`from_points` for ``obsm[key]`` of an AnnData or an .h5ad file. Nodes are its obs_names."""
+    from tissue.spatial import places
+
+    return from_points(places(data, key), weighted=weighted)
+
+
+def from_labels(
+    image: Any,
+    *,
+    spacing: float | Sequence[float] = 1.0,
+    gap: float | None = None,
+    weighted: bool = True,
+) -> Lattice:
+    """The cells of a segmentation, in contact where they share a border. Nodes are the labels.
+
+    Parameters
+    ----------
+    image
+        An array, or a TIFF or PNG file, of rows × columns or planes × rows × columns. Each cell's
+        pixels hold its label, and the background is 0.
+    spacing
+        A pixel's size, or its sizes in the order of the axes: (y, x) or (z, y, x).
+    gap
+        The widest background across which cells still touch, in the unit of `spacing`. By default
+        a fifth of a typical cell's width, and at least two pixels.
+    weighted
+        As in `from_points`.
+
+    >>> list(from_labels([[1, 1, 0, 5, 5, 9], [1, 1, 0, 5, 5, 9]]).graph.edges)
+    [(1, 5), (5, 9)]
+    """
+    from tissue.segmentation import measure
+
+    found = measure(image, spacing, gap)
+    flat = found.places.ndim == 2
+    return from_pairs(
+        tuple(map(int, found.labels)),
+        found.pairs,
+        found.borders if weighted else None,
+        positions=found.positions,
+        image=found.places if flat else None,
+        pixel_size=found.spacing[::-1].copy() if flat else None,
+        name="labels",
+    )
+
+
 def chain(n_cells: int) -> Lattice:
     """A row of cells with two free ends.
 
@@ -266,6 +331,41 @@ def hexagonal(rows: int, columns: int, *, periodic: Periodic = False) -> Lattice
     return _sheet("hexagonal", rows, columns, periodic)
 
 
+def cubic(
+    layers: int, rows: int, columns: int, *, periodic: bool | tuple[bool, bool, bool] = False
+) -> Lattice:
+    """A block of cells with six neighbours each. Node ``(layer * rows + row) * columns + column``.
+
+    `periodic` joins opposite faces: all or none, or those of (layers, rows, columns).
+
+    >>> cubic(3, 3, 3).graph.degree[13]
+    6
+    """
+    sides = {"layers": layers, "rows": rows, "columns": columns}
+    shape = [checks.whole_number(name, side, least=1) for name, side in sides.items()]
+    if np.shape(periodic) not in ((), (3,)) or np.asarray(periodic).dtype != bool:
+        raise ValueError(f"periodic must be False, True or three booleans, not {periodic!r}")
+    n_cells = math.prod(shape)
+    _require_room(n_cells, 250)
+    lines = [
+        (ring if joined else chain)(side).adjacency()
+        for side, joined in zip(shape, np.broadcast_to(periodic, 3), strict=True)
+    ]
+    contacts = sparse.kronsum(sparse.kronsum(lines[2], lines[1]), lines[0], format="csr")
+    contacts.eliminate_zeros()
+    contacts.sort_indices()
+    starts, sources = contacts.indptr.astype(np.int32), contacts.indices.astype(np.int32)
+    positions = np.indices(shape, dtype=float).reshape(3, -1)[::-1].T.copy()
+    return Lattice(range(n_cells), starts, sources, positions=positions, name="cubic")
+
+
+def _require_room(n_cells: int, bytes_each: int) -> None:
+    if n_cells > MAX_CELLS:
+        raise ValueError(f"{n_cells:,} cells are more than the limit of {MAX_CELLS:,}")
+    what = f"a lattice of {n_cells:,} cells"
+    checks.require_memory(what, bytes_each * n_cells, "make it smaller")
+
+
 def _joined_edges(periodic: Periodic) -> tuple[bool, bool]:
     match periodic:
         case bool() | np.bool_():
@@ -281,9 +381,7 @@ def _sheet(name: str, rows: int, columns: int, periodic: Periodic) -> Lattice:
     rows = checks.whole_number("rows", rows, least=1)
     columns = checks.whole_number("columns", columns, least=1)
     n_cells = rows * columns
-    if n_cells > MAX_CELLS:
-        raise ValueError(f"{n_cells:,} cells are more than the limit of {MAX_CELLS:,}")
-    checks.require_memory(f"a lattice of {n_cells:,} cells", 100 * n_cells, "make it smaller")
+    _require_room(n_cells, 100)
     staggered = name == "hexagonal"
     table = _neighbor_table(rows, columns, staggered, *_joined_edges(periodic))
 

@@ -66,6 +66,8 @@ def _layout(recording: Recording) -> tuple[Arrays, dict[str, Any]]:
         "contact_weight": (("contact",), lattice.weights),
         "position": (("cell", "axis"), lattice.positions),
         "outline": (("corner", "plane_axis"), lattice.outline),
+        "image": (("image_row", "image_column"), lattice.image),
+        "pixel_size": (("plane_axis",), lattice.pixel_size),
     }
     for k, part in enumerate(recording.transcriptomes):
         gene, kind, member = f"basis{k}_gene", f"basis{k}_type", f"basis{k}_cell"
@@ -427,6 +429,8 @@ def _fields(folder: Path, group: Any) -> dict[str, Any]:
         weights=load("contact_weight", optional=True),
         positions=load("position", optional=True),
         outline=load("outline", optional=True),
+        image=load("image", optional=True),
+        pixel_size=load("pixel_size", optional=True),
         directed=described["directed"],
         name=described["name"],
     )

@@ -48,7 +48,9 @@ class Gif:
         # Cells' own colours come first. Of a colour scale, every fourth step is plenty.
         own = _distinct([each[:: 1 if len(each) <= 128 else 4, 0] for each in tints])
         own = _reduced(own, 160)
-        borders = _reduced(_distinct(tints), 255 - len(greys) - len(own))
+        # Panels count alike, or a colour scale would leave a few fates none of their shadows.
+        alike = [np.resize(each, (max(x.size for x in tints) // 3, 3)) for each in tints]
+        borders = _reduced(np.vstack(alike), 255 - len(greys) - len(own))
         self._palette = _distinct([greys, own, borders])
         # A raw frame ends with its palette, as BGRA. The unused entries are transparent, which
         # is how ffmpeg marks a pixel as unchanged.
@@ -80,8 +82,8 @@ def _distinct(groups: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _reduced(colors: np.ndarray, count: int) -> np.ndarray:
-    if len(colors) <= count:
-        return colors
+    if len(distinct := _distinct([colors])) <= count:
+        return distinct
     return _distinct([np.asarray(Image.fromarray(colors[None]).quantize(count).convert("RGB"))])
 
 

@@ -9,15 +9,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tissue.render import placement, voronoi
+from tissue.render import placement, solids, tracing, voronoi
 
 if TYPE_CHECKING:
     from tissue.lattice import Lattice
 
 # Chains and rings are drawn at least this thick, as a share of their length or diameter.
 THREAD_THICKNESS = 1 / 30
+# Over half the spacing, so that balls press on each other and hide what is behind them.
+BALL_RADIUS = 0.72
 
-_known: WeakKeyDictionary[Lattice, Shapes] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Lattice, dict[solids.View, Shapes]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +36,32 @@ class Shapes:
         How far a cell extends from its centre, in x and in y.
     outline
         Corners × 2 around every centre, or None for Voronoi cells.
+    image, pixel_size
+        As in `Lattice`. Where there is an image, it gives the outlines and the box.
+    depths
+        For a solid tissue, how near each cell is to the eye. Its cells are balls, not polygons.
     """
 
     centers: np.ndarray
     spacing: float
     reach: np.ndarray
     outline: np.ndarray | None
+    image: np.ndarray | None = None
+    pixel_size: np.ndarray | None = None
+    depths: np.ndarray | None = None
 
     @cached_property
     def corner(self) -> np.ndarray:
         """The lower left of the box around all cells."""
+        if self.image is not None:
+            return np.zeros(2)
         return np.array([axis.min() for axis in self.centers.T]) - self.reach
 
     @cached_property
     def size(self) -> np.ndarray:
         """The width and height of that box."""
+        if self.image is not None:
+            return np.array(self.image.shape[::-1]) * self.pixel_size
         return np.array([axis.max() for axis in self.centers.T]) + self.reach - self.corner
 
     @property
@@ -61,18 +74,35 @@ class Shapes:
         """Corners × 2 for each cell. Costly for very many, which are drawn from `centers`."""
         if self.outline is not None:
             return self.centers[:, None] + self.outline
+        if self.image is not None and self.pixel_size is not None:
+            return tracing.outlines(self.image, self.pixel_size)
         return voronoi.outlines(self.centers, self.spacing, self.reach[0])
 
 
-def shapes_of(lattice: Lattice) -> Shapes:
-    if lattice not in _known:
-        centers = placement.place(lattice) if lattice.positions is None else lattice.positions
-        centers = np.asarray(centers[:, :2], dtype=float)
-        if lattice.outline is None:
-            _known[lattice] = _from_centers(lattice, centers)
-        else:
-            _known[lattice] = _from_outline(lattice.outline, centers)
-    return _known[lattice]
+def shapes_of(lattice: Lattice, view: solids.View = None) -> Shapes:
+    view, views = solids.checked(view), _known.setdefault(lattice, {})
+    if view not in views:
+        flat = view is None and not solids.is_solid(lattice)
+        views[view] = _flat(lattice) if flat else _solid(solids.seen(lattice, view))
+    return views[view]
+
+
+def _flat(lattice: Lattice) -> Shapes:
+    centers = placement.place(lattice) if lattice.positions is None else lattice.positions
+    centers = np.asarray(centers[:, :2], dtype=float)
+    if lattice.image is not None and lattice.pixel_size is not None:
+        area = np.count_nonzero(lattice.image) * lattice.pixel_size.prod() / len(lattice)
+        width = float(np.sqrt(area))
+        return Shapes(centers, width, np.full(2, width), None, lattice.image, lattice.pixel_size)
+    if lattice.outline is None:
+        return _from_centers(lattice, centers)
+    return _from_outline(lattice.outline, centers)
+
+
+def _solid(points: np.ndarray) -> Shapes:
+    spacing = solids.spacing(points)
+    reach = np.full(2, BALL_RADIUS * spacing)
+    return Shapes(points[:, :2], spacing, reach, None, depths=points[:, 2])
 
 
 def _from_outline(outline: np.ndarray, centers: np.ndarray) -> Shapes:

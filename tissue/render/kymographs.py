@@ -92,11 +92,11 @@ def kymograph(
 def _usual_row(lattice: Lattice) -> np.ndarray:
     if lattice.positions is None or placement.is_thread(lattice):
         return np.arange(len(lattice))
-    shapes = shapes_of(lattice)
-    x, y = shapes.centers.T
-    level = y[np.abs(y - (y.min() + y.max()) / 2).argmin()]
+    x, rest = lattice.positions[:, 0], lattice.positions[:, 1:3]
+    middle = (rest.min(axis=0) + rest.max(axis=0)) / 2
+    level = rest[np.linalg.norm(rest - middle, axis=1).argmin()]
     # Scattered cells are in the row if they are about as near to it as to each other.
-    row = np.flatnonzero(np.abs(y - level) < 0.6 * shapes.spacing)
+    row = np.flatnonzero(np.linalg.norm(rest - level, axis=1) < 0.6 * shapes_of(lattice).spacing)
     return row[np.argsort(x[row], kind="stable")]
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from tissue.recording import Recording
     from tissue.render.palettes import Palette
+    from tissue.render.solids import View
 
 # Browsers slow down any GIF that is faster than this.
 MAX_FPS = {".mp4": 240, ".gif": 50}
@@ -35,6 +36,7 @@ def movie(
     fps: float = 20,
     stride: int = 1,
     size: int | tuple[int, int] | None = None,
+    view: View = None,
     title: str | None = None,
     palette: Palette | None = None,
     limits: Limits | None = None,
@@ -57,6 +59,9 @@ def movie(
     size
         Pixels along the longer side, or (width, height), rounded to even numbers. By default 960
         for an MP4 and 600 for a GIF, and half as much again for several panels or a chain.
+    view
+        ``"tube"`` rolls up a sheet whose edges are joined. For a 3D tissue, ``"cut"`` takes away
+        the nearest corner, and (azimuth, elevation) in degrees says from where it is seen.
     palette
         Colours by fate name, such as ``{"club": "teal"}``. Other fates keep theirs.
     limits
@@ -89,7 +94,7 @@ def movie(
 
     with files.draft(result.path, overwrite) as draft:
         _survey(recording, panels, progress)
-        shapes = shapes_of(recording.lattice)
+        shapes = shapes_of(recording.lattice, view)
         if size is None:
             size = (600 if is_gif else 960) * (3 if len(panels) > 1 or shapes.is_strip else 2) // 2
         labels = text.clock(recording.times)

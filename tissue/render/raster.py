@@ -8,11 +8,15 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
+from tissue.render import solids
 from tissue.render.geometry import Shapes
 
 # Below this many pixels across, borders would hide the cells and corners cannot be seen.
 SMALLEST_POLYGON = 4.0
 BORDER_SHADES = 6
+SOLID_TONES = np.array(
+    [*np.linspace(0, solids.DARKEST, 29), 0.03, 0.06, 0.1, 0.14, 0.3, 0.5, 0.75, 1]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +27,30 @@ class Raster:
     ----------
     slots
         Height × width: ``cell * shades + shade``. The cell after the last is the background.
-    shades
-        How many steps lead from a cell's own colour to the white of a border.
+    tones
+        For each shade, how far it is from a cell's own colour toward the white of a border or, if
+        negative, toward black. The first is 0.
+    visible
+        If not None, the cells that `slots` counts. Most cells of a solid tissue are hidden.
     """
 
     slots: np.ndarray
-    shades: int
+    tones: np.ndarray
+    visible: np.ndarray | None = None
+
+    @property
+    def shades(self) -> int:
+        return len(self.tones)
 
     def tints(self, colors: np.ndarray) -> np.ndarray:
         """(Colours + 1) × shades × RGB: all that a pixel can be. The last is the background."""
         own = np.vstack([colors, [255, 255, 255]])[:, None]
-        whiteness = np.linspace(0, 1, self.shades)[:, None]
-        return np.rint(own + whiteness * (255 - own)).astype(np.uint8)
+        tones = self.tones[:, None]
+        return np.rint(own + tones * np.where(tones < 0, own, 255 - own)).astype(np.uint8)
 
     def paint(self, tints: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The picture of cells with these colour codes, in whatever pixel format `tints` has."""
+        codes = codes if self.visible is None else codes[self.visible]
         table = tints.take(np.append(codes, len(tints) - 1), axis=0)
         return table.reshape(-1, *tints.shape[2:]).take(self.slots, axis=0)
 
@@ -51,8 +64,12 @@ def rasterize(shapes: Shapes, scale: float) -> Raster:
     """The box around the cells, at `scale` pixels per unit of length."""
     width, height = np.maximum(1, np.ceil(shapes.size * scale - 1e-6)).astype(int).tolist()
     to_pixels = Affine2D().translate(*-shapes.corner).scale(scale)
+    if shapes.depths is not None:
+        return _solid(shapes, shapes.depths, scale, width, height)
     if shapes.spacing * scale < SMALLEST_POLYGON:
-        return Raster(_nearest_cells(shapes, scale, width, height), 1)
+        if shapes.image is not None:
+            return Raster(_sampled(shapes.image, len(shapes.centers), width, height), np.zeros(1))
+        return Raster(_nearest_cells(shapes, scale, width, height), np.zeros(1))
 
     count = len(shapes.centers)
     renderer = RendererAgg(width, height, 72)
@@ -72,7 +89,24 @@ def rasterize(shapes: Shapes, scale: float) -> Raster:
     cells.draw(renderer)
     slots *= BORDER_SHADES
     slots += np.rint(pixels[..., 3] * np.float32((BORDER_SHADES - 1) / 255)).astype(np.uint8)
-    return Raster(slots, BORDER_SHADES)
+    return Raster(slots, np.linspace(0, 1, BORDER_SHADES))
+
+
+def _solid(shapes: Shapes, depths: np.ndarray, scale: float, width: int, height: int) -> Raster:
+    balls = np.column_stack([shapes.centers - shapes.corner, depths]) * scale
+    cells, tones = solids.shaded(balls, shapes.reach[0] * scale, width, height)
+    visible = np.unique(cells[cells >= 0])
+    slots = np.where(cells < 0, len(visible), np.searchsorted(visible, cells))
+    order = np.argsort(SOLID_TONES)
+    shades = order[np.digitize(tones, np.convolve(SOLID_TONES[order], [0.5, 0.5], "valid"))]
+    return Raster(slots * len(SOLID_TONES) + shades, SOLID_TONES, visible)
+
+
+def _sampled(image: np.ndarray, count: int, width: int, height: int) -> np.ndarray:
+    """Height × width: the cell of a label image at the middle of each pixel."""
+    rows = ((np.arange(height) + 0.5) * image.shape[0] / height).astype(np.intp)
+    columns = ((np.arange(width) + 0.5) * image.shape[1] / width).astype(np.intp)
+    return (image[np.ix_(rows, columns)].astype(np.intp) - 1) % (count + 1)
 
 
 def _nearest_cells(shapes: Shapes, scale: float, width: int, height: int) -> np.ndarray:

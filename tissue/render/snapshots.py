@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from tissue.recording import Recording
     from tissue.render.palettes import Palette
+    from tissue.render.solids import View
 
 # Beyond this many cells, a panel is an image: polygons would make slow, huge PDF and SVG files.
 MAX_POLYGONS = 20_000
@@ -37,6 +38,7 @@ def snapshot(
     time: float | Iterable[float] | None = None,
     color: str | Iterable[str] = "fate",
     figure: Figure | SubFigure | None = None,
+    view: View = None,
     title: str | None = None,
     palette: Palette | None = None,
     limits: Limits | None = None,
@@ -57,7 +59,7 @@ def snapshot(
         An empty matplotlib Figure or SubFigure to draw in.
     limits
         As in `movie`, but by default the range over the times that are drawn.
-    title, palette, colormap, overwrite
+    view, title, palette, colormap, overwrite
         As in `movie`.
 
     Returns
@@ -75,7 +77,7 @@ def snapshot(
     for block in blocks:
         for frame in shown:
             block.survey(block.read(frame))
-    shapes = shapes_of(recording.lattice)
+    shapes = shapes_of(recording.lattice, view)
     offsets = _offsets(shapes, len(shown))
     extent = np.ptp(offsets, axis=0) + shapes.size
     side_by_side = len(shown) == 1 and not shapes.is_strip
@@ -97,7 +99,8 @@ def snapshot(
     inches_per_unit = 0.85 * (room / extent).min()
     pixels = None
     scale = DPI * inches_per_unit
-    if len(shapes.centers) > MAX_POLYGONS or shapes.spacing * scale < raster.SMALLEST_POLYGON:
+    tiny = shapes.spacing * scale < raster.SMALLEST_POLYGON
+    if tiny or len(shapes.centers) > MAX_POLYGONS or shapes.depths is not None:
         pixels = raster.rasterize(shapes, scale)
     border = raster.border_width(shapes.spacing * inches_per_unit * 72, 0.15)
 
