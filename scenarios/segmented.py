@@ -44,7 +44,7 @@ def build(
     image: Path | None = None,
     n_cells: int = 700,
     weighted: bool = True,
-    duration: float = 80.0,
+    duration: float = 60.0,
     seed: int = 1,
 ) -> Experiment:
     """`image` is a TIFF or PNG of labels. Without it, one of `n_cells` is made up."""

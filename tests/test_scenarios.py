@@ -34,6 +34,12 @@ def collier(summary):
     assert summary["touching_own_fate"]["sender"] == 0
 
 
+def segmented(summary):
+    assert 0.24 < summary["fate_shares"]["sender"] < 0.32
+    assert 5.4 < summary["mean_neighbors"] < 6
+    assert summary["n_cells"] == 700
+
+
 def arrives(summary):
     assert summary["final_stages"] == summary["targets"]
 

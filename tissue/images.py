@@ -72,7 +72,10 @@ def _tiff(path: Path) -> np.ndarray:
         _require_room(path, (len(file.series), *first.shape) if planes else first.shape)
         for axis, kind in ("C", "channels"), ("T", "times"):
             if axis in first.axes:
-                raise ValueError(f"it has several {kind}; save one of them alone")
+                raise ValueError(
+                    f"it has several {kind}; save one of them alone or, if they are really "
+                    "planes, give the array from tifffile.imread"
+                )
         return np.stack([x.asarray() for x in file.series]) if planes else first.asarray()
 
 

@@ -50,8 +50,8 @@ def measure(given: Any, spacing: Any, gap: float | None) -> Segmentation:
 
     if gap is None:
         width = (np.median(sizes) * spacing.prod()) ** (1 / image.ndim)
-        widest = np.maximum(np.rint(GAP_SHARE * width / spacing), 1)
-        widest[spacing < 2 * spacing.min()] = widest[spacing < 2 * spacing.min()].clip(GAP_PIXELS)
+        gap = max(GAP_SHARE * width, GAP_PIXELS * spacing.min())
+        widest = np.maximum(np.rint(gap / spacing), 1)
     else:
         widest = checks.number("gap", gap, least=0) / spacing + 1e-9
     pairs, borders = _borders(_bridged(places, widest), len(labels), spacing)
@@ -83,9 +83,10 @@ def _require_whole_cells(what: str, places: np.ndarray, runs: _Runs, count: int)
     # Of two runs that lie side by side, one starts beside the other.
     for stride in np.array(places.strides[:-1]) // places.itemsize:
         for beside in starts - stride, starts + stride:
-            same = np.flatnonzero(places.take(beside, mode="clip") == values)
+            within = (beside >= 0) & (beside < places.size)
+            same = np.flatnonzero(within & (places.take(beside, mode="clip") == values))
             here.append(same)
-            there.append(np.searchsorted(starts, beside[same], "right").clip(1) - 1)
+            there.append(np.searchsorted(starts, beside[same], "right") - 1)
     links = np.concatenate(here), np.concatenate(there)
     graph = sparse.coo_array((np.ones(len(links[0]), dtype=bool), links), (len(starts),) * 2)
     pieces, piece = csgraph.connected_components(graph, directed=False)

@@ -108,7 +108,12 @@ def shared_borders(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _local_spacing(points: np.ndarray) -> np.ndarray:
     """How far apart the points around each are. A stray one gets the spacing of the nearest."""
     distances, nearest = KDTree(points).query(points, k=min(len(points), 15))
-    return np.median(distances[:, 1:4].mean(axis=1)[nearest], axis=1)
+    own = distances[:, 1:4].mean(axis=1)
+    usual = np.median(own[nearest], axis=1)
+    # A large cell beside small ones is no stray, since other large cells count it as near.
+    vouched = usual.copy()
+    np.maximum.at(vouched, nearest.ravel(), np.repeat(usual, nearest.shape[1]))
+    return np.clip(own, usual, vouched)
 
 
 def _limits(radii: np.ndarray) -> tuple[float, float]:
