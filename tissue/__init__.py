@@ -12,6 +12,8 @@ _HOMES = {
     "Bursting": "bursting",
     "Cell": "cell",
     "Constant": "signals",
+    "Diffusion": "fields",
+    "Gradient": "fields",
     "Landscape": "landscape",
     "LateralInhibition": "contact_signals",
     "Lattice": "lattice",
@@ -29,6 +31,7 @@ _HOMES = {
     "read_basis": "basis",
     "rule": "rules",
     "synthetic_basis": "basis",
+    "to_newick": "pedigree",
 }
 __all__ = [*_HOMES, *_MODULES]
 
@@ -48,8 +51,11 @@ if TYPE_CHECKING:
     from tissue.contact_signals import Level as Level
     from tissue.contact_signals import NeighborMean as NeighborMean
     from tissue.contact_signals import NeighborSum as NeighborSum
+    from tissue.fields import Diffusion as Diffusion
+    from tissue.fields import Gradient as Gradient
     from tissue.landscape import Landscape as Landscape
     from tissue.lattice import Lattice as Lattice
+    from tissue.pedigree import to_newick as to_newick
     from tissue.recording import Recording as Recording
     from tissue.regulator import Regulator as Regulator
     from tissue.rules import rule as rule

@@ -81,4 +81,6 @@ def kind_of(population: Population, name: str, cells: np.ndarray) -> str:
 def _kind_in(regulator: Regulator, name: str) -> str | None:
     if name in regulator.rows and name not in regulator.input_defaults:  # a trigger is both
         return GENE
-    return INPUT if name in regulator.inputs else PARAMETER if name in regulator.parameters else None
+    return (
+        INPUT if name in regulator.inputs else PARAMETER if name in regulator.parameters else None
+    )

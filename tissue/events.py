@@ -70,11 +70,16 @@ class Events:
         self, interval: float, action: Action, *, start: float | None = None, stop: float = math.inf
     ) -> None:
         """Call ``action(tissue)`` again and again, by default first one `interval` from now."""
-        self._repeat(action, {"event": "every", "action": _source("action", action)}, interval, start, stop)
+        self._repeat(
+            action, {"event": "every", "action": _source("action", action)}, interval, start, stop
+        )
 
     def when(self, condition: Action, action: Action, *, every: float | None = None) -> None:
         """Call ``action(tissue)`` once ``condition(tissue)`` holds: it is tested every 10 steps."""
-        described = {"condition": _source("condition", condition), "action": _source("action", action)}
+        described = {
+            "condition": _source("condition", condition),
+            "action": _source("action", action),
+        }
         interval = _STEPS_BETWEEN_TESTS * self._tissue.dt if every is None else every
         self._repeat(action, {"event": "when", **described}, interval, self._tissue.time, math.inf)
         self._events[-1].until = condition
@@ -148,7 +153,12 @@ class Events:
         self._events.clear()
 
     def _turn_over(
-        self, rule: _Turnover, described: dict, every: float | None, start: float | None, stop: float
+        self,
+        rule: _Turnover,
+        described: dict,
+        every: float | None,
+        start: float | None,
+        stop: float,
     ) -> None:
         dt, rate = self._tissue.dt, rule.rate
         if rate is None and rule.leaving is None and not rule.criteria:
@@ -162,7 +172,9 @@ class Events:
             every = tidy(dt * (math.floor(steps + 1e-9) or steps))
         rule.interval = checks.number("every", every, above=0)
         if rule.chance > 1:
-            raise ValueError(f"at a rate of {rate:g}, every can be at most {math.log(2) / rate:.3g}")
+            raise ValueError(
+                f"at a rate of {rate:g}, every can be at most {math.log(2) / rate:.3g}"
+            )
         rule.prepare(self._population)
         where = rule.criteria.get("where")
         described |= {**rule.criteria, "where": where and source_of(where)}
@@ -193,8 +205,10 @@ class Events:
             holds = event.until is None or event.until(self._tissue)
             if event.due == math.inf or (holds and event.until):
                 self._events.remove(event)
-            if holds and (self._population.n_living or not event.every):
+            if holds:
                 event.action(self._tissue)
+            if not self._population.n_living:  # nothing is left for repeated ones to act on
+                self._events = [x for x in self._events if not x.every]
 
     def describe(self) -> list[dict[str, Any]]:
         times = ({"time": x.due, **({"every": x.every} if x.every else {})} for x in self._events)
@@ -262,7 +276,9 @@ class _Turnover:
 
 class _Death(_Turnover):
     def __call__(self, tissue: Tissue) -> None:
-        turnover.kill(tissue._population, self.picked(tissue._population, tissue._population.living))
+        turnover.kill(
+            tissue._population, self.picked(tissue._population, tissue._population.living)
+        )
 
 
 @dataclass

@@ -17,6 +17,12 @@ from tissue.recording import Recording
 def to_anndata(
     recording: Recording, time: float | None, genes: str | Iterable[str] | None
 ) -> anndata.AnnData:
+    if recording.census:
+        data, lineage = to_anndata(recording.at(time), None, genes), recording.census.lineage
+        data.obs["mother"], data.obs["born"] = (
+            lineage[x][data.obs["id"]] for x in ("mother", "born")
+        )
+        return data
     frame, lattice = recording.frame_at(time), recording.lattice
     expression = recording.expression(time, genes)
     fates = pd.Categorical.from_codes(recording.fate_codes[frame], _text(recording.fate_names))
@@ -73,7 +79,7 @@ def _add_neighbors(data: anndata.AnnData, lattice: Lattice) -> None:
     heard = sparse.csr_matrix(lattice.adjacency())
     heard.eliminate_zeros()
     mutual = heard.maximum(heard.T)  # scanpy's embeddings and clusterings assume symmetry
-    n_neighbors = int(np.diff(mutual.indptr).max())
+    n_neighbors = int(np.diff(mutual.indptr).max(initial=0))
     for key, prefix, contacts, parameters in (
         ("spatial_neighbors", "spatial_", heard, {"n_neighs": n_neighbors}),
         ("neighbors", "", mutual, {"n_neighbors": n_neighbors + 1}),  # scanpy counts the cell too

@@ -21,6 +21,7 @@ def checked(tests: Any) -> Tests:
 
 def codes(tests: Tests, rows: Mapping[str, int], state: np.ndarray) -> np.ndarray:
     """From variables × any shape: 1 plus the place of the first test that passes, or else 0."""
+
     def levels_of(name: str) -> np.ndarray:
         if name not in rows:
             raise AttributeError(f"in a fate's test: {checks.unknown('gene', name, rows)}")

@@ -88,11 +88,11 @@ class Diffusion(Signal):
         source = Level(self.secretion) if isinstance(self.secretion, str) else self.secretion
         object.__setattr__(self, "secretion", as_signal(source))
         checks.number("diffusion", self.diffusion, least=0)
-        for name in ("decay", "initial", *("fixed",) * (self.fixed is not None)):
+        for name in ("decay", "initial") + ("fixed",) * (self.fixed is not None):
             object.__setattr__(self, name, percell.own_copy(name, getattr(self, name)))
-            checks.number(name, float(np.min(getattr(self, name), initial=0) if name != "fixed" else 0), least=0)
-        if not isinstance(self.fixed, pd.Series | None) or (self.fixed is not None and (self.fixed < 0).any()):
-            raise ValueError("fixed maps nodes to levels of 0 or more, as {0: 1.0} does")
+            checks.number(name, float(np.min(np.asarray(getattr(self, name)), initial=0)), least=0)
+        if not isinstance(self.fixed, pd.Series | None):
+            raise TypeError("fixed maps nodes to levels, as {0: 1.0} does")
 
     def _rows(self, population: Population) -> np.ndarray:
         """What each site has of it, which daughters on a free sheet inherit."""
@@ -116,7 +116,9 @@ class Diffusion(Signal):
         rows = self._rows(population)
         program.published(self.secretion)
         if self not in workspace.after_step:
-            medium = Medium(population.lattice.adjacency(), self.diffusion, rows[_DECAY], rows[_FIXED])
+            medium = Medium(
+                population.lattice.adjacency(), self.diffusion, rows[_DECAY], rows[_FIXED]
+            )
             workspace.after_step[self] = _Spreading(self.secretion, medium, rows)
         levels, slopes = program.live(rows[_LEVEL]), program.live(rows[_SLOPE])
         program.call(_extrapolate, out, levels, slopes, program.fixed(rows[_TIME]))
@@ -138,7 +140,9 @@ class _Spreading:
 
     def __call__(self, before: Callable[[Signal], np.ndarray], after: Any, time: float) -> None:
         rows, dt = self.rows, time - self.rows[_TIME, 0]
-        secreted = (np.maximum(before(self.secretion), 0) + np.maximum(after(self.secretion), 0)) / 2
+        secreted = (
+            np.maximum(before(self.secretion), 0) + np.maximum(after(self.secretion), 0)
+        ) / 2
         levels = self.medium.advance(rows[_LEVEL], secreted, dt)
         slopes, last = (levels - rows[_LEVEL]) / dt, rows[_LAST_SLOPE]
         # The gentler of the last two slopes, so that a jump is not carried on.

@@ -79,7 +79,9 @@ class Group:
         """Make some rows like others. Says whether that changed any parameter."""
         self.state[:, to] = self.state[:, rows]
         self.forget_edits(to)
-        for cell, other in zip(self.cells[rows], self.cells[to], strict=True) if self._edits else ():
+        for cell, other in (
+            zip(self.cells[rows], self.cells[to], strict=True) if self._edits else ()
+        ):
             if cell in self._edits:
                 self._edits[int(other)] = self._edits[cell]
         changed = False

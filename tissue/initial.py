@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, percell
+from tissue import checks, percell, spatial
 from tissue.population import Population
 
 
 def set_levels(population: Population, what: str, given: Any, *, fresh: bool) -> None:
-    """Set the state from a fate, a fate per cell, a table, a mapping by gene, or an array.
+    """Set the state from a fate, a fate per cell, a table, an AnnData, a mapping or an array.
 
     `fresh` is for a starting state: a table must then cover every cell, and coordinates that it
     leaves out are zero.
     """
+    if spatial.is_anndata(given):
+        given = spatial.levels(what, given, population.names("genes"), population.lattice.nodes)
     fates = _fates(what, given, population)
     if fates is not None:
-        parts = [(np.flatnonzero(fates == fate), fate) for fate in pd.unique(fates)]
+        parts = [(population.living[fates == fate], fate) for fate in pd.unique(fates)]
         for cells, fate in parts:
             for group, _, _ in population.split(cells):
                 group.regulator.initial_state(fate)  # refuse any before setting some
@@ -34,7 +36,7 @@ def set_levels(population: Population, what: str, given: Any, *, fresh: bool) ->
 
 
 def _fates(what: str, given: Any, population: Population) -> np.ndarray | None:
-    lattice = population.lattice
+    lattice = population.lattice.among(population.living)
     if isinstance(given, str):
         return np.full(len(lattice), given, dtype=object)
     listed = isinstance(given, Sequence | np.ndarray | pd.Series) and np.iterable(given)
@@ -51,12 +53,13 @@ def _fates(what: str, given: Any, population: Population) -> np.ndarray | None:
 def _table(
     population: Population, what: str, given: Any, fresh: bool
 ) -> tuple[np.ndarray, Sequence[str], np.ndarray]:
-    lattice, cells = population.lattice, population.everyone
+    lattice, cells = population.lattice, population.living
     names: Sequence[str]
     if isinstance(given, pd.DataFrame):
         names = _unique(what, given.columns)
         population.require_levels(names)
         cells = percell.places(what, given.index, lattice, complete=fresh)
+        population.require_living(cells)
         levels = given.to_numpy(dtype=float)
         if not fresh:
             _require_room(population, cells, names, levels)
@@ -68,7 +71,7 @@ def _table(
         population.require_levels(names)
         levels = np.empty((len(cells), len(names)))
         for column, name in enumerate(names):
-            levels[:, column] = percell.aligned(f"{what}[{name!r}]", given[name], lattice)
+            levels[:, column] = percell.of_living(f"{what}[{name!r}]", given[name], population)
     else:
         levels = checks.numbers(what, given)
         names, levels = _name_columns(population, what, levels)
@@ -84,7 +87,7 @@ def _unique(what: str, names: pd.Index) -> list[str]:
 def _name_columns(
     population: Population, what: str, levels: np.ndarray
 ) -> tuple[Sequence[str], np.ndarray]:
-    n_cells, variables = len(population.lattice), population.names("variables")
+    n_cells, variables = population.n_living, population.names("variables")
     if len(variables) == 1 and levels.shape in ((), (n_cells,)):
         return variables, levels.reshape(-1, 1)
     for kind in ("variables", "genes"):

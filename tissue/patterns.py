@@ -25,17 +25,22 @@ __all__ = [
 
 
 def _fates(source: Tissue | Recording, time: float | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Of the living cells."""
     if isinstance(source, Recording):
-        return np.asarray(source.fate_codes[source.frame_at(time)]), source.fate_names
+        codes = np.asarray(source.fate_codes[source.frame_at(time)])
+        return codes[codes >= 0], source.fate_names
     if time is not None:
         raise ValueError("a tissue knows only its present; pass its recording to choose a time")
     names = source.fate_names
     return pd.Index(names).get_indexer(source.fates), names
 
 
-def _contacts(source: Tissue | Recording) -> tuple[np.ndarray, np.ndarray]:
+def _contacts(source: Tissue | Recording, time: float | None) -> tuple[np.ndarray, np.ndarray]:
     """The listener and the source of every contact between two different cells."""
-    lattice = source.lattice
+    if isinstance(source, Recording):
+        lattice = source.at(time).lattice if source.census else source.lattice
+    else:
+        lattice = source.contacts
     listeners = np.repeat(np.arange(len(lattice), dtype=np.int32), np.diff(lattice.starts))
     real = listeners != lattice.sources
     if lattice.weights is not None:
@@ -46,7 +51,7 @@ def _contacts(source: Tissue | Recording) -> tuple[np.ndarray, np.ndarray]:
 def fate_shares(source: Tissue | Recording, *, time: float | None = None) -> pd.Series:
     """The share of cells in each fate. For a recording, `time` is by default the last."""
     codes, names = _fates(source, time)
-    shares = np.bincount(codes, minlength=len(names)) / len(codes)
+    shares = np.bincount(codes, minlength=len(names)) / max(len(codes), 1)
     return pd.Series(shares, pd.Index(names, name="fate"), name="share")
 
 
@@ -56,7 +61,7 @@ def unlike_neighbor_share(source: Tissue | Recording, *, time: float | None = No
     Contacts count alike whatever their weights, and being uncommitted counts as a fate.
     """
     codes, _ = _fates(source, time)
-    listeners, sources = _contacts(source)
+    listeners, sources = _contacts(source, time)
     return float(np.mean(codes[listeners] != codes[sources])) if len(sources) else np.nan
 
 
@@ -76,7 +81,7 @@ def touching(
     codes, names = _fates(source, time)
     other = fate if other is None else other
     checks.require_known("fate", [fate, other], names)
-    listeners, sources = _contacts(source)
+    listeners, sources = _contacts(source, time)
     beside = np.zeros(len(codes), dtype=bool)
     beside[listeners[codes[sources] == names.index(other)]] = True
     return int(np.count_nonzero(beside & (codes == names.index(fate))))
@@ -93,7 +98,7 @@ def commitment_times(recording: Recording) -> pd.Series:
         following = recording.times[frames.start + 1 : frames.stop + 1]
         for codes, time in zip(recording.fate_codes[frames], following, strict=False):
             times[codes != final] = time
-    times[final == 0] = np.nan
+    times[final <= 0] = np.nan
     return pd.Series(times, recording.lattice.labels, name="commitment time")
 
 
@@ -102,10 +107,10 @@ def mixing(recording: Recording, first: str, second: str) -> pd.Series:
 
     A direct decision stays near 0, and one that rests in a mixed state comes near 0.5.
     """
-    most = np.full(len(recording.lattice), -np.inf)
+    most = np.full(len(recording.lattice), np.nan)
     for frames in batches(recording):
         lesser = np.minimum(recording.levels(first, frames), recording.levels(second, frames))
-        most = np.maximum(most, lesser.max(axis=0))
+        most = np.fmax(most, np.fmax.reduce(lesser))
     return pd.Series(most, recording.lattice.labels, name="mixing")
 
 
@@ -114,7 +119,7 @@ def summary(recording: Recording) -> dict[str, Any]:
     fates = recording.fate_names[1:]
     if not fates:
         return {}
-    times = commitment_times(recording).dropna()
+    times, recording = commitment_times(recording).dropna(), recording.at()
     return {
         "fate_shares": fate_shares(recording).to_dict(),
         "unlike_neighbor_share": unlike_neighbor_share(recording),

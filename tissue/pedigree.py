@@ -58,7 +58,9 @@ def as_graph(columns: dict[str, np.ndarray], time: float) -> nx.DiGraph:
     import networkx as nx
 
     table, graph = as_table(columns), nx.DiGraph()
-    graph.add_nodes_from(table.drop(columns="mother").fillna({"ended": time}).to_dict("index").items())
+    graph.add_nodes_from(
+        table.drop(columns="mother").fillna({"ended": time}).to_dict("index").items()
+    )
     graph.add_edges_from((x, cell) for cell, x in enumerate(table["mother"].tolist()) if x >= 0)
     return graph
 

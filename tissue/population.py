@@ -231,6 +231,14 @@ class Population:
                 codes[chosen] = self.fate_codes(group, group.state[:, rows], names)
         return codes
 
+    def by_input(self, heard: Sequence[np.ndarray]) -> np.ndarray:
+        """Cells × all inputs, from each group's inputs × cells."""
+        names = self.names("inputs")
+        values = np.full((len(self.lattice), len(names)), np.nan)
+        for group, inputs in zip(self.groups, heard, strict=True):
+            values[group.cells[:, None], names.get_indexer(group.regulator.inputs)] = inputs.T
+        return values
+
     def parameter(self, name: str) -> np.ndarray:
         values = self.unset()
         for group in self.groups:

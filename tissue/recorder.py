@@ -1,6 +1,5 @@
 """Collects the frames of one run, in memory or on disk."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +16,7 @@ from tissue.population import Population
 from tissue.recording import Recording
 
 _BATCH_VALUES = 2**16  # small frames wait, and are then worked on together
-_PUBLISH_SECONDS = 5.0
+PUBLISH_SECONDS = 5.0
 
 _State = tuple[float, list[np.ndarray], list[np.ndarray]]  # time; each group's state and inputs
 
@@ -42,7 +41,7 @@ class Recorder:
         self._transcriptomes = {x: x.transcriptomes() for x in groups if x.regulator.basis}
         self._waiting: list[_State] = []
         self._batch = max(1, _BATCH_VALUES // sum(group.state.size for group in groups))
-        self._to_come, self._complete = n_frames, False
+        self._to_come = n_frames
         self._filled = self._stored = 0  # of the frames in the buffer
 
         capacity = storage.frames_per_chunk(n_frames, n_cells, len(names)) if path else n_frames
@@ -75,7 +74,7 @@ class Recorder:
         self._to_come -= 1
         writer, room = self._writer, len(self._frames) - self._filled
         full = len(self._waiting) == room
-        due = not self._to_come or perf_counter() > self._published + _PUBLISH_SECONDS
+        due = not self._to_come or perf_counter() > self._published + PUBLISH_SECONDS
         if full or due or len(self._waiting) == self._batch:
             self._convert_waiting()
         if writer and (full or due):
@@ -86,7 +85,6 @@ class Recorder:
             self._published = perf_counter()
         if writer and not self._to_come:
             writer.commit()
-            self._complete = True
 
     def _convert_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -136,7 +134,7 @@ class Recorder:
         # The buffer is one chunk long, and starts again only where a chunk does.
         self._filled = self._stored = self._filled % len(self._frames)
 
-    def finish(self) -> Recording:
+    def finish(self, complete: bool) -> Recording:
         """The frames so far. If the run was cut short, what cut it is the error to be raised."""
         writer, whole = self._writer, self._frames
         if self._waiting:
@@ -150,13 +148,11 @@ class Recorder:
                 values=whole.values[frames],
                 fate_codes=whole.fate_codes[frames],
             )
-        if not self._complete:
+        if not complete:
             with suppress(OSError):  # such as the full disk that ended the run
                 self._flush(writer)
             writer.publish()
-        if writer.folder != writer.path:
-            message = "the run did not finish, so %s is left as it was; its frames are in %s"
-            logging.getLogger("tissue").warning(message, writer.path, writer.folder)
+        writer.tell_if_beside()
         return replace(whole, **writer.frames())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, storage
+from tissue import checks, pedigree, storage
+from tissue.census import ABSENT, ByNode, Census, single_frame
 from tissue.lattice import Lattice
 from tissue.transcriptome import Transcriptomes
 
 if TYPE_CHECKING:
     import anndata
+    import networkx as nx
     import xarray
 
 
@@ -40,6 +42,9 @@ class Recording:
         Each cell's id, in the order of the lattice's nodes.
     metadata
         The seed, step, method, regulators, parameters, signals and package versions.
+    census
+        If cells could come and go, their rows. A node without a cell then has NaN levels and the
+        fate code -1, and `at` gives the cells of a frame with their ids and contacts.
     """
 
     times: np.ndarray
@@ -51,6 +56,7 @@ class Recording:
     ids: np.ndarray
     transcriptomes: tuple[Transcriptomes, ...]
     metadata: dict[str, Any]
+    census: Census | None = None
 
     @classmethod
     def open(cls, path: str | Path) -> Recording:
@@ -78,7 +84,8 @@ class Recording:
     @property
     def path(self) -> Path | None:
         """The folder that the frames are read from, or None if they are in memory."""
-        return self.values.folder if isinstance(self.values, storage.StoredFrames) else None
+        levels = self.census.rows["levels"] if self.census else self.values
+        return levels.folder if isinstance(levels, storage.StoredFrames) else None
 
     @property
     def seed(self) -> int:
@@ -125,6 +132,28 @@ class Recording:
             raise ValueError(f"time {time:g} is outside the recording, {first:g} to {last:g}")
         return int(np.abs(self.times - time).argmin())
 
+    def at(self, time: float | None = None) -> Recording:
+        """The frame nearest to a time (by default the last) alone, with just its living cells."""
+        frame = self.frame_at(time)
+        if self.census:
+            return single_frame(self, self.census, frame)
+        one = slice(frame, frame + 1)
+        return replace(
+            self, times=self.times[one], values=self.values[one], fate_codes=self.fate_codes[one]
+        )
+
+    @property
+    def n_cells(self) -> pd.Series:
+        """The number of living cells at each time."""
+        counts = self.census.counts if self.census else len(self.lattice)
+        return pd.Series(counts, pd.Index(self.times, name="time"), name="cells")
+
+    @property
+    def lineage(self) -> nx.DiGraph:
+        """As `Tissue.lineage` at the end of the run."""
+        columns = self.census.lineage if self.census else pedigree.Pedigree(len(self.ids)).columns()
+        return pedigree.as_graph(columns, self.times[-1])
+
     def levels(self, name: str, frames: int | slice = slice(None)) -> np.ndarray:
         """One variable or gene: time × cell, or one value per cell for a single frame."""
         return self._read([name], frames)[..., 0]
@@ -144,15 +173,27 @@ class Recording:
         for part in self._readable:
             genes = part.basis.genes.get_indexer(wanted)
             columns = np.flatnonzero(genes >= 0)
-            if len(columns):
-                coordinates = self._read_coordinates(part, frames)
-                expressed = part.express(coordinates, times, genes[columns])
+            if not len(columns):
+                continue
+            axes = [self.variables.index(name) for name in part.basis.types]
+            cells = slice(None) if self.census else part.cells
+            coordinates = np.stack([self.values[frames, :, x][..., cells] for x in axes], -1)
+            expressed = part.express(coordinates, times, genes[columns])
+            if self.census:
+                known = levels[..., columns]
+                own = self._regulators(frames) == self._owner(part)
+                levels[..., columns] = np.where(own[..., None] & np.isnan(known), expressed, known)
+            else:
                 levels[..., part.cells[:, None], columns] = expressed
         return levels
 
-    def _read_coordinates(self, part: Transcriptomes, frames: int | slice) -> np.ndarray:
-        columns = [self.variables.index(name) for name in part.basis.types]
-        return np.stack([self.values[frames, :, each][..., part.cells] for each in columns], -1)
+    def _regulators(self, frames: int | slice) -> np.ndarray:
+        assert self.census is not None
+        return ByNode(self.census, "regulator", self.ids, ABSENT)[frames]
+
+    def _owner(self, part: Transcriptomes) -> int:
+        owners = [k for k, each in enumerate(self.metadata["regulators"]) if each["has_basis"]]
+        return owners[self.transcriptomes.index(part)]
 
     def _table(self, values: np.ndarray) -> pd.DataFrame:
         index = pd.Index(self.times, name="time")
@@ -163,18 +204,20 @@ class Recording:
 
     @property
     def fates(self) -> pd.DataFrame:
-        """Time × node: each cell's fate."""
+        """Time × node: each cell's fate, or None where there is no cell."""
         checks.require_memory(
             f"a table of {len(self):,} × {len(self.lattice):,} fates",
             18.0 * len(self) * len(self.lattice),
             "read single frames of fate_codes, which are places in fate_names",
         )
-        return self._table(np.array(self.fate_names, dtype=object)[self.fate_codes[:]])
+        return self._table(np.array([*self.fate_names, None])[self.fate_codes[:]])
 
     def expression(
         self, time: float | None = None, genes: str | Iterable[str] | None = None
     ) -> pd.DataFrame:
         """Node × gene at one time (by default the last), for all genes or for those named."""
+        if self.census:
+            return self.at(time).expression(genes=genes)
         names = checks.name_list(self.genes if genes is None else genes)
         values = self._read(names, self.frame_at(time))
         return pd.DataFrame(values, self.lattice.labels, pd.Index(names, name="gene"), copy=False)
@@ -185,8 +228,9 @@ class Recording:
         """Bursting cells × genes at one time (by default the last); see `Tissue.counts`."""
         from tissue.bursting.counts import draw_counts
 
-        time = float(self.times[self.frame_at(time)])
-        return draw_counts(self.metadata, time, self, partial(self.expression, time), capture, seed)
+        frame = self.at(time)
+        levels_of = partial(frame.expression, None)
+        return draw_counts(frame.metadata, frame.times[0], frame, levels_of, capture, seed)
 
     def to_xarray(self) -> xarray.Dataset:
         """The same dataset that ``xarray.open_zarr`` gives for the stored recording."""

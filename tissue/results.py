@@ -68,7 +68,7 @@ def produce(
                     path.unlink()
             summary |= {"end_time": tissue.recording.times[-1], "complete": False}
             _write_summary(folder, summary)
-    summary |= {"complete": True, **patterns.summary(recording)}
+    summary |= {"complete": True, "n_cells": len(tissue), **patterns.summary(recording)}
     summary |= experiment.summary(recording) if experiment.summary else {}
     _write_summary(folder, summary)
 
@@ -143,7 +143,7 @@ def _worth_tracing(recording: Recording) -> list[str]:
     if len(recording.variables) <= MAX_NAMES:
         return list(recording.variables)
     codes = np.concatenate([pd.unique(recording.fate_codes[x].ravel()) for x in batches(recording)])
-    seen = [recording.fate_names[code] for code in pd.unique(codes)]
+    seen = [recording.fate_names[code] for code in pd.unique(codes) if code >= 0]
     names = [x for x in seen if x in recording.variables]
     names += [x for x in recording.variables if x not in recording.fate_names]
     return (names or list(recording.variables))[:MAX_NAMES]

@@ -190,7 +190,9 @@ def meeting(population: Population, cells: np.ndarray, criterion: str, value: An
     if criterion == "nodes":
         nodes: Iterable[Hashable] = value if isinstance(value, Iterable) else [value]
         nodes = [value] if isinstance(value, str) else nodes
-        return np.intersect1d(cells, percell.places("nodes", _index(nodes), lattice, complete=False))
+        return np.intersect1d(
+            cells, percell.places("nodes", _index(nodes), lattice, complete=False)
+        )
     if criterion == "fate":
         wanted, names = checks.name_list(value), population.fate_names
         checks.require_known("fate", wanted, names)

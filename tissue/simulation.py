@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import platform
 import secrets
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from tissue import checks, percell, storage
+from tissue import checks, pedigree, percell, storage
 from tissue.cell import Cell, Cells, require_regulator
+from tissue.census_recorder import CensusRecorder
 from tissue.engine.stepper import Stepper, tidy
+from tissue.events import Events
 from tissue.initial import set_levels
 from tissue.lattice import Lattice, chain, from_graph
 from tissue.population import Population
@@ -25,6 +28,7 @@ from tissue.readonly import ReadOnlyFrame, ReadOnlySeries, frozen
 from tissue.recorder import Recorder
 from tissue.recording import Recording
 from tissue.regulator import PROTEIN, Regulator, protein_genes
+from tissue.selection import Selection, select
 from tissue.settings import Signals, TissueParameters
 from tissue.version import __version__
 from tissue.watching import Watch
@@ -86,7 +90,7 @@ class Tissue:
         if not isinstance(signals, Mapping | None):
             raise TypeError(f"signals must map inputs to signals, not be {signals!r}")
         self._population = Population(
-            lattice if isinstance(lattice, Lattice) else from_graph(lattice)
+            lattice if isinstance(lattice, Lattice) else from_graph(lattice), seed
         )
         self._populate(regulator)
         self._population.pack()
@@ -99,6 +103,7 @@ class Tissue:
         self._population.listen = self._stepper.listen
         self._elapsed = Fraction(0)  # exact, so that the sum of durations has no order
         self._recording: Recording | None = None
+        self._events = Events(self, self._population)
 
     @classmethod
     def single(cls, regulator: Regulator | Cell, **options: Any) -> Tissue:
@@ -132,6 +137,7 @@ class Tissue:
     __slots__ = (
         "__weakref__",
         "_elapsed",
+        "_events",
         "_population",
         "_recording",
         "_seed",
@@ -140,7 +146,7 @@ class Tissue:
     )
 
     def __len__(self) -> int:
-        return len(self.lattice)
+        return self._population.n_living
 
     def __repr__(self) -> str:
         self._population.pack()
@@ -152,9 +158,69 @@ class Tissue:
         return self._population.lattice
 
     @property
+    def contacts(self) -> Lattice:
+        """The lattice without its vacant sites."""
+        return self.lattice.among(self._population.living)
+
+    @property
     def graph(self) -> nx.Graph:
-        """The lattice as a frozen networkx graph."""
-        return self.lattice.graph
+        """The living cells and their contacts, as a frozen networkx graph."""
+        return self.contacts.graph
+
+    @property
+    def events(self) -> Events:
+        """Experiments, division and death that are to come."""
+        return self._events
+
+    def select(
+        self,
+        fate: str | Iterable[str] | None = None,
+        *,
+        nodes: Any = None,
+        ids: Any = None,
+        center: Sequence[float] | None = None,
+        radius: float | None = None,
+        region: Callable[..., Any] | None = None,
+        where: Callable[[Any], Any] | None = None,
+        share: float | None = None,
+        count: int | None = None,
+        allow_none: bool = False,
+    ) -> Selection:
+        """The living cells that meet all that is given, to ablate, clamp, divide or edit.
+
+        Parameters
+        ----------
+        center, radius, region
+            A disc or ball; and a function of arrays of coordinates, as ``lambda x, y: x < 5``.
+        where
+            A test of a cell's genes and ``age``, as ``lambda x: x.delta > 0.5``.
+        share, count
+            Of those cells, so many at random.
+        allow_none
+            Whether it is no mistake if no cell is left.
+        """
+        criteria = {"nodes": nodes, "ids": ids, "fate": fate, "center": center, "radius": radius}
+        criteria |= {"region": region, "where": where, "share": share, "count": count}
+        return select(self._population, criteria, allow_none=allow_none)
+
+    @property
+    def lineage(self) -> nx.DiGraph:
+        """Every cell so far by id, with ``born``, ``ended`` and ``end``, and edges to daughters."""
+        return pedigree.as_graph(self._population.pedigree.columns(), self.time)
+
+    @property
+    def random(self) -> np.random.Generator:
+        """Random numbers for events, which the seed fixes."""
+        return self._population.random
+
+    @property
+    def max_cells(self) -> int:
+        """A free sheet that would grow past this stops with an error. It can be set."""
+        return self._population.max_cells
+
+    @max_cells.setter
+    def max_cells(self, count: int) -> None:
+        self._population.max_cells = checks.whole_number("max_cells", count, least=1)
 
     @property
     def cells(self) -> Cells:
@@ -202,11 +268,8 @@ class Tissue:
     def fates(self) -> pd.Series:
         """Each cell's fate."""
         population, names = self._population, self._population.fate_names
-        codes = np.empty(len(self), dtype=np.int16)
-        for group in population.groups:
-            codes[group.cells] = population.fate_codes(group, group.state, names)
-        fates = frozen(np.array(names, dtype=object)[codes])
-        return ReadOnlySeries(fates, self.lattice.labels, name="fate", dtype=object, copy=False)
+        fates = frozen(np.array(names, dtype=object)[population.fates_of(population.living)])
+        return ReadOnlySeries(fates, population.labels, name="fate", dtype=object, copy=False)
 
     @property
     def expression(self) -> pd.DataFrame:
@@ -222,15 +285,15 @@ class Tissue:
         """Cells × the genes or variables named."""
         names = checks.name_list(genes)
         self._population.require_levels(names)
-        levels = self._population.read(self._population.everyone, names)
-        return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(names, name="gene"))
+        levels = self._population.read(self._population.living, names)
+        return ReadOnlyFrame(levels, self._population.labels, pd.Index(names, name="gene"))
 
     @property
     def protein(self) -> pd.DataFrame:
         """Cells × genes: the proteins of bursting cells. Set them through `state`."""
         genes = protein_genes(self._population.names("variables"))
-        levels = self._population.read(self._population.everyone, [PROTEIN + x for x in genes])
-        return ReadOnlyFrame(levels, self.lattice.labels, pd.Index(genes, name="gene"))
+        levels = self._population.read(self._population.living, [PROTEIN + x for x in genes])
+        return ReadOnlyFrame(levels, self._population.labels, pd.Index(genes, name="gene"))
 
     def counts(self, *, capture: float = 1.0, seed: int | None = None) -> pd.DataFrame:
         """Bursting cells × genes: Poisson counts of a share `capture` of the mRNA.
@@ -240,8 +303,14 @@ class Tissue:
         from tissue.bursting.counts import draw_counts
 
         self._stepper.prepare()
-        genes = self._population.names("genes")
-        return draw_counts(self._describe(), self.time, genes, self.expression_of, capture, seed)
+        population, genes = self._population, self._population.names("genes")
+        owners = population.group_of[population.living]
+        regulators = [
+            group.regulator.describe() | {"cells": np.flatnonzero(owners == index)}
+            for index, group in enumerate(population.groups)
+        ]
+        metadata = {"seed": self.seed, "regulators": regulators}
+        return draw_counts(metadata, self.time, genes, self.expression_of, capture, seed)
 
     @property
     def state(self) -> pd.DataFrame:
@@ -255,11 +324,9 @@ class Tissue:
     @property
     def inputs(self) -> pd.DataFrame:
         """Cells × inputs: the signals as each cell receives them now."""
-        heard, names = self._stepper.listen(), self._population.names("inputs")
-        values = np.full((len(self), len(names)), np.nan)
-        for group, inputs in zip(self._population.groups, heard, strict=True):
-            values[group.cells[:, None], names.get_indexer(group.regulator.inputs)] = inputs.T
-        return ReadOnlyFrame(values, self.lattice.labels, names)
+        population = self._population
+        values = population.by_input(self._stepper.listen())[population.living]
+        return ReadOnlyFrame(values, population.labels, population.names("inputs"))
 
     def run(
         self,
@@ -295,29 +362,54 @@ class Tissue:
             group.regulator.require_finite_work(group.settings(), group.size, duration)
         self._stepper.place(end)
         self._signals.check_effects(end)
-        names = self._recorded(record)
-        path = None if to is None else storage.destination(to, overwrite)
-
-        recorder = Recorder(
-            self._population, self._stepper, names, n_frames, self._describe(), path
-        )
-        self._recording = None
+        recorder = self._recorder(record, n_frames, to, overwrite)
+        self._recording, complete = None, False
         with Watch(lambda: self.time - start, duration, progress) as watch:
             try:
-                recorder.capture()
-                for frame in range(1, n_frames):
+                for frame in range(n_frames):
                     time = end if frame == n_frames - 1 else tidy(start + frame * every)
-                    if watch.should_stop() or not self._stepper.advance(time, watch.should_stop):
+                    if not self._advance(time, watch.should_stop if frame else lambda: False):
                         break
                     recorder.capture()
+                    if complete := frame == n_frames - 1 or not len(self):
+                        break
             finally:
                 self._elapsed = elapsed if self.time == end else Fraction(self.time)
-                self._recording = recorder.finish()
+                self._recording = recorder.finish(complete)
         if watch.interrupted:
             raise KeyboardInterrupt(
                 f"stopped at t = {self.time:g}; tissue.recording has the frames"
             )
         return self._recording
+
+    def _advance(self, time: float, stop: Callable[[], bool]) -> bool:
+        """Go on to `time` with all its events, or until the last cell dies. False if stopped."""
+        while (due := self._events.next_time) <= time:
+            if stop() or not self._stepper.advance(max(due, self.time), stop):
+                return False
+            self._events.happen()
+            self._stepper.prepare()
+            if not len(self):
+                return True
+        return not stop() and self._stepper.advance(time, stop)
+
+    def _recorder(
+        self,
+        record: str | Iterable[str] | None,
+        n_frames: int,
+        to: str | Path | None,
+        overwrite: bool,
+    ) -> Recorder | CensusRecorder:
+        population, names = self._population, self._recorded(record)
+        rest = (
+            n_frames,
+            self._describe(),
+            None if to is None else storage.destination(to, overwrite),
+        )
+        if len(self._events) or population.has_vacancies or self.lattice.is_free:
+            wanted = partial(self._recorded, None) if record is None else lambda: names
+            return CensusRecorder(population, self._stepper, wanted, *rest)
+        return Recorder(population, self._stepper, names, *rest)
 
     def _recorded(self, record: str | Iterable[str] | None) -> list[str]:
         population = self._population
@@ -342,13 +434,18 @@ class Tissue:
             if len(self._population.groups) > 1:
                 described["cells"] = np.sort(group.cells)
             regulators.append(described | {"parameters": group.settings(rows)})
-        births = self._population.births
+        births, held = self._population.births, self._population.clamps.items()
+        clamps = {f"{kind} {name}": levels.copy() for (kind, name), levels in held}
         return {
             "seed": self.seed,
             "dt": self.dt,
             "method": self._stepper.method.name,
             "regulators": regulators,
-            "signals": {name: each.describe(self.lattice) for name, each in self._signals.items()},
+            "signals": {
+                name: each.describe(self._population) for name, each in self._signals.items()
+            },
             **({"births": births.copy()} if births.any() else {}),
+            **({"events": self._events.describe()} if len(self._events) else {}),
+            **({"clamps": clamps} if clamps else {}),
             "versions": dict(_VERSIONS),
         }

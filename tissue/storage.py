@@ -8,6 +8,7 @@ leaves a whole, shorter recording.
 from __future__ import annotations
 
 import json
+import logging
 import math
 import secrets
 import shutil
@@ -23,6 +24,7 @@ import pandas as pd
 from scipy import sparse
 
 from tissue import checks
+from tissue.census import Census
 from tissue.lattice import Lattice
 from tissue.transcriptome import Basis, Transcriptomes
 
@@ -35,6 +37,7 @@ FORMAT = "tissue-recording"
 FORMAT_VERSION = 1
 CHUNK_VALUES = 2**20
 FRAME_ARRAYS = ("time", "levels", "fate")
+ROW, LINEAGE = "row_", "lineage_"  # before the names of a census's arrays
 _SMALL_CHUNK_VALUES = 2**15
 # zarr's default, blosc, reads past the end of a chunk that was cut short, and returns that.
 _COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
@@ -49,9 +52,10 @@ _DAMAGE = (
 Arrays = dict[str, tuple[tuple[str, ...], Any]]
 
 
-def _layout(recording: Recording) -> tuple[Arrays, dict[str, Any]]:
+def layout(recording: Recording) -> tuple[Arrays, dict[str, Any]]:
     """Arrays by name, each with its dimensions, and the attributes."""
-    lattice = recording.lattice
+    census = recording.census
+    lattice = census.sites if census else recording.lattice
     nodes, node_encoding = _encode_nodes(lattice)
     arrays: Arrays = {
         "time": (("time",), recording.times),
@@ -66,7 +70,19 @@ def _layout(recording: Recording) -> tuple[Arrays, dict[str, Any]]:
         "contact_weight": (("contact",), lattice.weights),
         "position": (("cell", "axis"), lattice.positions),
         "outline": (("corner", "plane_axis"), lattice.outline),
+        "image": (("image_row", "image_column"), lattice.image),
+        "pixel_size": (("plane_axis",), lattice.pixel_size),
     }
+    if census:
+        del arrays["levels"], arrays["fate"]
+        arrays["cell"], arrays["count"] = (
+            (("cell",), np.arange(len(lattice))),
+            (("time",), census.counts),
+        )
+        for name, rows in census.rows.items():
+            inner = {"levels": ("variable",), "position": ("axis",)}.get(name, ())
+            arrays[ROW + name] = ("row", *inner), rows
+        arrays |= {LINEAGE + name: (("id",), column) for name, column in census.lineage.items()}
     for k, part in enumerate(recording.transcriptomes):
         gene, kind, member = f"basis{k}_gene", f"basis{k}_type", f"basis{k}_cell"
         arrays[gene] = (gene,), part.basis.genes.to_numpy(dtype=object)
@@ -160,9 +176,9 @@ def _decode_nodes(stored: Any, encoding: str) -> Any:
 def dataset(recording: Recording) -> xarray.Dataset:
     import xarray
 
-    arrays, attributes = _layout(recording)
+    arrays, attributes = layout(recording)
     size = 8.0 * np.prod(recording.values.shape, dtype=float)
-    if not isinstance(recording.values, np.ndarray):
+    if recording.path:
         checks.require_memory("this recording", size, "open its folder with xarray.open_zarr")
     loaded = {name: (dimensions, data[:]) for name, (dimensions, data) in arrays.items()}
     return xarray.Dataset(loaded, attrs=attributes).set_coords("node")
@@ -251,7 +267,15 @@ class Writer:
     """
 
     def __init__(self, recording: Recording, path: Path, n_frames: int, *, draft: bool) -> None:
+        import zarr
+
         _, n_cells, n_variables = recording.values.shape
+        if recording.census:
+            n_cells = (
+                int(np.mean(recording.census.counts) + 1)
+                if len(recording)
+                else len(recording.census.sites)
+            )
         size = 8.0 * n_frames * (n_cells * n_variables + 1)
         self.path = path.resolve()
         free = shutil.disk_usage(self.path.parent).free
@@ -269,39 +293,52 @@ class Writer:
         variables = _even_part(n_variables, _SMALL_CHUNK_VALUES // (frames * cells))
         self.folder.mkdir()
         try:
-            self._growing = self._create(recording, (frames, cells, variables))
+            self._group = zarr.create_group(self.folder, zarr_format=2)
+            self._create(recording, (frames, cells, variables))
         except BaseException:
             self.discard()
             raise
 
-    def _create(self, recording: Recording, frame_chunks: tuple[int, ...]) -> list[Any]:
-        import zarr
-
-        arrays, attributes = _layout(recording)
-        group = zarr.create_group(self.folder, zarr_format=2, attributes=attributes)
-        growing = []
+    def _create(self, recording: Recording, frame_chunks: tuple[int, ...]) -> None:
+        arrays, attributes = layout(recording)
+        self._group.attrs.put(attributes)
+        self._growing = []
         for name, (dimensions, data) in arrays.items():
-            grows = name in FRAME_ARRAYS
-            chunks = tuple(_even_part(size, CHUNK_VALUES) for size in data.shape)
-            described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
-            if name in ("levels", "fate"):
-                described["coordinates"] = "node"
-            array = group.create_array(
-                name,
-                shape=(0, *data.shape[1:]) if grows else data.shape,
-                dtype=str if data.dtype == object else data.dtype,
-                chunks=frame_chunks[: data.ndim] if grows else chunks,
-                # Noisy floats hardly compress, and trying would cost more than the simulation.
-                compressors=None if name == "levels" else _COMPRESSOR,
-                fill_value=None,
-                attributes=described,
-                config={"write_empty_chunks": True},
-            )
-            if grows:
-                growing.append(array)
-            elif data.size:
-                array[...] = data
-        return growing
+            if name in FRAME_ARRAYS:
+                chunks = frame_chunks[: data.ndim]
+                self._growing.append(self._array(name, dimensions, data, chunks, grows=True))
+            else:
+                self._whole_array(name, dimensions, data)
+
+    def _whole_array(self, name: str, dimensions: tuple[str, ...], data: Any) -> Any:
+        chunks = tuple(_even_part(size, CHUNK_VALUES) for size in data.shape)
+        array = self._array(name, dimensions, data, chunks, grows=False)
+        if data.size:
+            array[...] = data
+        return array
+
+    def _array(
+        self,
+        name: str,
+        dimensions: tuple[str, ...],
+        like: Any,
+        chunks: tuple[int, ...],
+        grows: bool,
+    ) -> Any:
+        described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
+        if name in ("levels", "fate"):
+            described["coordinates"] = "node"
+        return self._group.create_array(
+            name,
+            shape=(0, *like.shape[1:]) if grows else like.shape,
+            dtype=str if like.dtype == object else like.dtype,
+            chunks=chunks,
+            # Noisy floats hardly compress, and trying would cost more than the simulation.
+            compressors=None if name in ("levels", ROW + "levels") else _COMPRESSOR,
+            fill_value=None,
+            attributes=described,
+            config={"write_empty_chunks": True},
+        )
 
     def append(self, recording: Recording, frames: slice) -> None:
         parts = recording.times[frames], recording.values[frames], recording.fate_codes[frames]
@@ -315,10 +352,18 @@ class Writer:
         """Make the frames appended so far visible to readers."""
         import zarr
 
-        for array in self._growing:
-            if array.shape[0] != self.n_written:  # an append failed halfway
-                array.resize((self.n_written, *array.shape[1:]))
+        for array, length in self._lengths():
+            if array.shape[0] != length:  # an append failed halfway
+                array.resize((length, *array.shape[1:]))
         zarr.consolidate_metadata(self.folder, zarr_format=2)
+
+    def _lengths(self) -> list[tuple[Any, int]]:
+        return [(array, self.n_written) for array in self._growing]
+
+    def tell_if_beside(self) -> None:
+        if self.folder != self.path:
+            message = "the run did not finish, so %s is left as it was; its frames are in %s"
+            logging.getLogger("tissue").warning(message, self.path, self.folder)
 
     def commit(self) -> None:
         """Put what is published at `path`. An earlier recording goes only once that is done."""
@@ -353,9 +398,13 @@ class Writer:
 
 
 def write(recording: Recording, path: str | Path, overwrite: bool) -> Path:
+    from tissue.census_storage import CensusWriter
+
     path = destination(path, overwrite)
     step = frames_per_chunk(*recording.values.shape)
-    writer = Writer(recording, path, len(recording), draft=True)
+    writer = (CensusWriter if recording.census else Writer)(
+        recording, path, len(recording), draft=True
+    )
     try:
         for first in range(0, len(recording), step):
             writer.append(recording, slice(first, first + step))
@@ -367,8 +416,9 @@ def write(recording: Recording, path: str | Path, overwrite: bool) -> Path:
         raise
     if recording.path == writer.path:  # it has replaced its own folder, and reads the new one
         group = _open_group(writer.path)
-        recording.values.attach(writer.path, group["levels"])
-        recording.fate_codes.attach(writer.path, group["fate"])
+        for name, (_, array) in layout(recording)[0].items():
+            if isinstance(array, StoredFrames):
+                array.attach(writer.path, group[name])
     return path
 
 
@@ -376,7 +426,7 @@ def _open_group(path: Path) -> Any:
     import zarr
 
     for name in ".zgroup", ".zattrs", ".zmetadata":
-        if (path / "levels").is_dir() and not (path / name).is_file():
+        if (path / "time").is_dir() and not (path / name).is_file():
             raise ValueError(
                 f"the recording at {path} is damaged: it has no {name}. It was copied without its "
                 "hidden files, or its run was killed before storing a frame"
@@ -427,6 +477,8 @@ def _fields(folder: Path, group: Any) -> dict[str, Any]:
         weights=load("contact_weight", optional=True),
         positions=load("position", optional=True),
         outline=load("outline", optional=True),
+        image=load("image", optional=True),
+        pixel_size=load("pixel_size", optional=True),
         directed=described["directed"],
         name=described["name"],
     )
@@ -441,14 +493,21 @@ def _fields(folder: Path, group: Any) -> dict[str, Any]:
             edits = sparse.csr_array((load(f"basis{k}_edit_amount"), places), shape=shape)
             lifetimes = load(f"basis{k}_lifetime")
         transcriptomes.append(Transcriptomes(basis, cells, edits, edit_time, lifetimes))
-    return {
+    fields = {
         "times": load("time"),
         "variables": tuple(load("variable").tolist()),
-        "values": StoredFrames(folder, stored["levels"]),
         "fate_names": tuple(load("fate_name").tolist()),
-        "fate_codes": StoredFrames(folder, stored["fate"]),
-        "lattice": lattice,
-        "ids": load("cell"),
         "transcriptomes": tuple(transcriptomes),
         "metadata": metadata,
+    }
+    if "count" in stored:
+        rows = {x[len(ROW) :]: StoredFrames(folder, stored[x]) for x in stored if x.startswith(ROW)}
+        lineage = {x.removeprefix(LINEAGE): load(x) for x in stored if x.startswith(LINEAGE)}
+        return fields | Census(load("count"), rows, lineage, lattice).fields(fields["times"])
+    values, fate_codes = (StoredFrames(folder, stored[name]) for name in ("levels", "fate"))
+    return fields | {
+        "values": values,
+        "fate_codes": fate_codes,
+        "lattice": lattice,
+        "ids": load("cell"),
     }

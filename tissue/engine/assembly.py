@@ -74,7 +74,9 @@ class Assembly:
             program.call(check, program.state, len(regulator.variables))
             step = listen + program.take()
             # Publishing first leaves the old levels in both buffers for all of the others' stages.
-            return programs | ({BEGIN: publish + step + hold} if self.mixed else {STAGE: step + publish})
+            return programs | (
+                {BEGIN: publish + step + hold} if self.mixed else {STAGE: step + publish}
+            )
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)

@@ -101,7 +101,9 @@ class Stepper:
             return math.inf
         # A user's function has no known details, only a resolution at which to look at it.
         details = (part.detail * (4 if part.moments is None else 0.05) for part in parts)
-        return min(math.inf, *details, *(each.regulator.holding_step(each.settings()) for each in groups))
+        return min(
+            math.inf, *details, *(each.regulator.holding_step(each.settings()) for each in groups)
+        )
 
     def _refine_step(self) -> None:
         """Divide a step of our own choosing that an edit has made too long."""

@@ -37,7 +37,7 @@ class ByFate:
         return np.asarray(self._recording.fate_codes[frames])
 
     def survey(self, values: np.ndarray) -> None:
-        self._counts += np.bincount(values.ravel(), minlength=len(self._counts))
+        self._counts += np.bincount(values.ravel() + 1, minlength=len(self._counts) + 1)[1:]
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         return values
@@ -96,6 +96,11 @@ class ByLevel:
 
 
 Coloring = ByFate | ByLevel
+
+
+def with_white(colors: np.ndarray) -> np.ndarray:
+    """After the last colour comes that of a place without a cell."""
+    return np.vstack([colors, np.full(3, 255, colors.dtype)])
 
 
 def colorings(

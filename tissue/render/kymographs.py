@@ -67,6 +67,8 @@ def kymograph(
         values = np.vstack([panel.read(each)[:, cells] for each in frames.batches(recording, step)])
         panel.survey(values)
         images.append(panel.colors[panel.codes(values).T])
+        if recording.census:
+            images[-1][recording.fate_codes[::step, cells].T < 0] = 255
 
     key_width, key_height = keys.side_key_inches(panels)
     height = max(key_height, min(0.8 + 0.2 * len(cells), 3.2 if len(panels) == 1 else 2.0))
@@ -92,11 +94,11 @@ def kymograph(
 def _usual_row(lattice: Lattice) -> np.ndarray:
     if lattice.positions is None or placement.is_thread(lattice):
         return np.arange(len(lattice))
-    shapes = shapes_of(lattice)
-    x, y = shapes.centers.T
-    level = y[np.abs(y - (y.min() + y.max()) / 2).argmin()]
+    x, rest = lattice.positions[:, 0], lattice.positions[:, 1:3]
+    middle = (rest.min(axis=0) + rest.max(axis=0)) / 2
+    level = rest[np.linalg.norm(rest - middle, axis=1).argmin()]
     # Scattered cells are in the row if they are about as near to it as to each other.
-    row = np.flatnonzero(np.abs(y - level) < 0.6 * shapes.spacing)
+    row = np.flatnonzero(np.linalg.norm(rest - level, axis=1) < 0.6 * shapes_of(lattice).spacing)
     return row[np.argsort(x[row], kind="stable")]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +13,16 @@ import numpy as np
 from tissue import checks, frames
 from tissue.render import encoders, files, stage, text
 from tissue.render.coloring import ByLevel, Coloring, Limits, colorings
-from tissue.render.geometry import shapes_of
 from tissue.render.inline import Movie
 from tissue.render.raster import rasterize
+from tissue.render.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap
 
     from tissue.recording import Recording
     from tissue.render.palettes import Palette
+    from tissue.render.solids import View
 
 # Browsers slow down any GIF that is faster than this.
 MAX_FPS = {".mp4": 240, ".gif": 50}
@@ -35,6 +37,7 @@ def movie(
     fps: float = 20,
     stride: int = 1,
     size: int | tuple[int, int] | None = None,
+    view: View = None,
     title: str | None = None,
     palette: Palette | None = None,
     limits: Limits | None = None,
@@ -57,6 +60,9 @@ def movie(
     size
         Pixels along the longer side, or (width, height), rounded to even numbers. By default 960
         for an MP4 and 600 for a GIF, and half as much again for several panels or a chain.
+    view
+        ``"tube"`` rolls up a sheet whose edges are joined. For a 3D tissue, ``"cut"`` takes away
+        the nearest corner, and (azimuth, elevation) in degrees says from where it is seen.
     palette
         Colours by fate name, such as ``{"club": "teal"}``. Other fates keep theirs.
     limits
@@ -89,13 +95,15 @@ def movie(
 
     with files.draft(result.path, overwrite) as draft:
         _survey(recording, panels, progress)
-        shapes = shapes_of(recording.lattice)
+        scene = Scene(recording, view, range(0, len(recording), stride))
+        shapes = scene.shapes
         if size is None:
             size = (600 if is_gif else 960) * (3 if len(panels) > 1 or shapes.is_strip else 2) // 2
         labels = text.clock(recording.times)
         title = None if title is None else str(title)
         still = stage.build(shapes, panels, title, max(labels, key=len), size)
-        raster = rasterize(shapes, still.scale)
+        raster_of = lru_cache(1)(partial(rasterize, scale=still.scale))
+        raster = raster_of(scene.shapes_at(0))
         tints = [raster.tints(panel.colors) for panel in panels]
         codec = encoders.Gif(tints) if is_gif else encoders.Mp4()
 
@@ -108,11 +116,11 @@ def movie(
 
         def painted(bar: Any) -> Iterator[np.ndarray]:
             for batch in frames.batches(recording, stride):
-                codes = [panel.codes(panel.read(batch)) for panel in panels]
-                for frame, label in enumerate(labels[batch]):
+                by_panel = (scene.codes(panel, batch) for panel in panels)
+                for frame, *codes in zip(range(len(recording))[batch], *by_panel, strict=True):
                     for window, table, cells in zip(windows, tints, codes, strict=True):
-                        window[...] = raster.paint(table, cells[frame])
-                    canvas[still.clock_box] = greys[still.clock(label)]
+                        window[...] = raster_of(scene.shapes_at(frame)).paint(table, cells)
+                    canvas[still.clock_box] = greys[still.clock(labels[frame])]
                     yield canvas
                     bar.update()
 

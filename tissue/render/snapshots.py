@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.transforms import Affine2D
 
 from tissue.render import keys, raster, text
-from tissue.render.coloring import Limits, colorings
-from tissue.render.geometry import Shapes, shapes_of
+from tissue.render.coloring import Limits, colorings, with_white
+from tissue.render.geometry import Shapes
 from tissue.render.page import DPI, KEY_INCHES, Page
+from tissue.render.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
     from tissue.recording import Recording
     from tissue.render.palettes import Palette
+    from tissue.render.solids import View
 
 # Beyond this many cells, a panel is an image: polygons would make slow, huge PDF and SVG files.
 MAX_POLYGONS = 20_000
@@ -37,6 +40,7 @@ def snapshot(
     time: float | Iterable[float] | None = None,
     color: str | Iterable[str] = "fate",
     figure: Figure | SubFigure | None = None,
+    view: View = None,
     title: str | None = None,
     palette: Palette | None = None,
     limits: Limits | None = None,
@@ -57,7 +61,7 @@ def snapshot(
         An empty matplotlib Figure or SubFigure to draw in.
     limits
         As in `movie`, but by default the range over the times that are drawn.
-    title, palette, colormap, overwrite
+    view, title, palette, colormap, overwrite
         As in `movie`.
 
     Returns
@@ -75,7 +79,8 @@ def snapshot(
     for block in blocks:
         for frame in shown:
             block.survey(block.read(frame))
-    shapes = shapes_of(recording.lattice)
+    scene = Scene(recording, view, shown)
+    shapes = scene.shapes
     offsets = _offsets(shapes, len(shown))
     extent = np.ptp(offsets, axis=0) + shapes.size
     side_by_side = len(shown) == 1 and not shapes.is_strip
@@ -95,22 +100,23 @@ def snapshot(
     # The layout is not settled yet, so this is only about right, which will do for line widths.
     room = np.array(canvas.bbox.size) / canvas.dpi / [columns, rows]
     inches_per_unit = 0.85 * (room / extent).min()
-    pixels = None
     scale = DPI * inches_per_unit
-    if len(shapes.centers) > MAX_POLYGONS or shapes.spacing * scale < raster.SMALLEST_POLYGON:
-        pixels = raster.rasterize(shapes, scale)
+    tiny = shapes.spacing * scale < raster.SMALLEST_POLYGON
+    raster_of = cache(partial(raster.rasterize, scale=scale))
+    drawn = [scene.shapes_at(frame) for frame in shown]
     border = raster.border_width(shapes.spacing * inches_per_unit * 72, 0.15)
 
     for place, block in enumerate(blocks):
         row, column = divmod(place, columns)
         # All times share one Axes: the spacing is then exact, and the layout has little to solve.
         axes = canvas.add_subplot(grid[row, 2 * column])
-        for frame, offset in zip(shown, offsets, strict=True):
-            codes = block.codes(block.read(frame))
-            if pixels is None:
-                _draw_polygons(axes, shapes, offset, block.colors[codes], border)
+        for frame, cells, offset in zip(shown, drawn, offsets, strict=True):
+            (codes,) = scene.codes(block, slice(frame, frame + 1))
+            if tiny or len(cells.centers) > MAX_POLYGONS or cells.depths is not None:
+                pixels = raster_of(cells)
+                _draw_image(axes, cells, offset, pixels.paint(pixels.tints(block.colors), codes))
             else:
-                _draw_image(axes, shapes, offset, pixels.paint(pixels.tints(block.colors), codes))
+                _draw_polygons(axes, cells, offset, with_white(block.colors)[codes], border)
         _label_times(axes, shapes, offsets, text.clock(recording.times[shown]))
         low = shapes.corner + offsets.min(axis=0)
         axes.set(xlim=(low[0], low[0] + extent[0]), ylim=(low[1], low[1] + extent[1]), aspect=1)

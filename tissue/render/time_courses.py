@@ -54,7 +54,7 @@ def traces(
     """
     drawn = _usual_names(recording) if names is None else known_names(recording, "names", names)
     if nodes is None:
-        cells = _sample(np.asarray(recording.fate_codes[len(recording) - 1]))
+        cells = _sample(_last_fates(recording))
     else:
         cells = frames.cells_at(recording.lattice, nodes)
 
@@ -126,10 +126,19 @@ def _usual_names(recording: Recording) -> list[str]:
     return list(recording.variables[:MAX_NAMES])
 
 
+def _last_fates(recording: Recording) -> np.ndarray:
+    """Each node's fate when it last had a cell."""
+    last = np.asarray(recording.fate_codes[len(recording) - 1])
+    for batch in reversed([*frames.batches(recording)]) if (last < 0).any() else ():
+        for codes in recording.fate_codes[batch][::-1]:
+            last = np.where(last < 0, codes, last)
+    return last
+
+
 def _sample(fates: np.ndarray) -> np.ndarray:
     """Cells taken from each fate in turn, so that a rare fate is not missed."""
     random = np.random.default_rng(0)
-    groups = [np.flatnonzero(fates == fate) for fate in np.unique(fates)]
+    groups = [np.flatnonzero(fates == fate) for fate in np.unique(fates.clip(min(fates.max(), 0)))]
     picks = [random.choice(each, min(len(each), SAMPLE_CELLS), replace=False) for each in groups]
     turns = np.concatenate([np.arange(len(each)) for each in picks])
     count = max(SAMPLE_CELLS, len(groups))
@@ -153,7 +162,7 @@ def _cell_colors(
     """Cells × RGB, and the legend. Cells that have no fates are told apart by node, if few."""
     by_fate = ByFate(recording, palette)
     if len(recording.fate_names) > 1 or palette:
-        fates = by_fate.read(len(recording) - 1)[cells]
+        fates = _last_fates(recording)[cells].clip(0)
         by_fate.survey(fates)
         return by_fate.colors[fates], by_fate.entries
     if len(cells) > len(palettes.OKABE_ITO):
