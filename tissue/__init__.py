@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tissue.version import __version__ as __version__
 
 # Names load on first use, so that the command line answers without importing numba.
-_MODULES = ("agrn", "bursting", "lattice", "patterns", "render", "scenario")
+_MODULES = ("agrn", "bursting", "lattice", "library", "patterns", "render", "scenario", "stability")
 _HOMES = {
     "AGRN": "agrn",
     "Bursting": "bursting",
@@ -36,9 +36,11 @@ if TYPE_CHECKING:
     from tissue import agrn as agrn
     from tissue import bursting as bursting
     from tissue import lattice as lattice
+    from tissue import library as library
     from tissue import patterns as patterns
     from tissue import render as render
     from tissue import scenario as scenario
+    from tissue import stability as stability
     from tissue.agrn import AGRN as AGRN
     from tissue.basis import read_basis as read_basis
     from tissue.basis import synthetic_basis as synthetic_basis

@@ -131,7 +131,7 @@ def _chances(mean: float) -> np.ndarray:
     counts = np.arange(1, mean + 8 * math.sqrt(mean) + 20)
     chances = np.cumprod([math.exp(-mean), *(mean / counts)])
     tails = np.cumsum(chances[::-1])[::-1]
-    last = max(1, np.count_nonzero(tails > _TAIL) - 1)
+    last = max(1, int((tails > _TAIL).sum()) - 1)
     shortfall = tails[last + 1 :].sum()
     chances[last - 1 : last + 1] = chances[last - 1] - shortfall, tails[last] + shortfall
     return chances[: last + 1] / tails[0]
