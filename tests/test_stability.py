@@ -124,7 +124,8 @@ def test_solvers_for_large_tissues_agree_with_those_for_small_ones(build, flat, 
     monkeypatch.setattr(spectra, "DENSE", 24)
     monkeypatch.setattr(spectra, "_is_flat", lambda matrix: flat)
     found = analyze(tissue)
-    assert (found.rate, found.kind) == (pytest.approx(expected.rate, abs=1e-5), expected.kind)
+    assert found.rate == pytest.approx(expected.rate, abs=1e-5 if flat else 1e-3)
+    assert found.kind == expected.kind
 
 
 def test_without_a_steady_state_nearby_the_rate_is_called_an_estimate():

@@ -68,7 +68,7 @@ def rightmost(matrix: sparse.csr_array, *, symmetric: bool = False) -> Pairs:
     method, which = (eigsh, "LA") if symmetric else (eigs, "LR")
     # ARPACK's tolerance is relative to the eigenvalue, so that is moved away from 0.
     lifted, flat = matrix + 2 * norm * sparse.eye_array(matrix.shape[0]), _is_flat(matrix)
-    values, vectors = _iterate(method, lifted, 1, which, 1e-4 if flat else 1e-7)
+    values, vectors = _iterate(method, lifted, 1, which, 1e-4 if flat else 1e-5)
     values = values - 2 * norm
     if not flat:
         return values, vectors
