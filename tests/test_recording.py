@@ -217,7 +217,7 @@ def test_chunks_and_the_moments_of_writing_change_nothing(path, monkeypatch, chu
     memory = airway().run(1.2, every=0.2)
     monkeypatch.setattr(storage, "CHUNK_VALUES", chunk)
     monkeypatch.setattr(storage, "_SMALL_CHUNK_VALUES", 72)
-    monkeypatch.setattr(recorder, "_PUBLISH_SECONDS", seconds)
+    monkeypatch.setattr(recorder, "PUBLISH_SECONDS", seconds)
     assert_same(memory, airway().run(1.2, every=0.2, to=path))
 
 
@@ -419,7 +419,7 @@ def test_a_disk_that_fills_up_leaves_whole_frames(path, monkeypatch, small_chunk
 
 def test_the_folder_is_a_whole_recording_during_the_run(tmp_path, path, monkeypatch):
     """A copy taken then is what a killed process would leave."""
-    monkeypatch.setattr(recorder, "_PUBLISH_SECONDS", 0)
+    monkeypatch.setattr(recorder, "PUBLISH_SECONDS", 0)
 
     def drive(t):
         if t > 0.35 and not (tmp_path / "copy").exists():

@@ -26,6 +26,7 @@ _HOMES = {
     "Recording": "recording",
     "Regulator": "regulator",
     "Schedule": "schedules",
+    "Selection": "selection",
     "Signal": "signals",
     "Tissue": "simulation",
     "read_basis": "basis",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from tissue.schedules import Pulse as Pulse
     from tissue.schedules import Ramp as Ramp
     from tissue.schedules import Schedule as Schedule
+    from tissue.selection import Selection as Selection
     from tissue.signals import Constant as Constant
     from tissue.signals import PerCell as PerCell
     from tissue.signals import Signal as Signal

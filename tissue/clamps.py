@@ -37,7 +37,8 @@ def clamp_fate(population: Population, cells: np.ndarray, fate: str) -> None:
 
 
 def knock_out(population: Population, cells: np.ndarray, names: Iterable[str]) -> None:
-    variables, levels = population.names("variables"), {}
+    variables = population.names("variables")
+    levels: dict[str, float] = {}
     for name in names:
         products = [each for each in (name, PROTEIN + name) if each in variables]
         if not products and kind_of(population, name, cells) != GENE:

@@ -46,7 +46,7 @@ class _Event:
 class Events:
     """``tissue.events``. Those of one time happen in the order of their adding, before its frame.
 
-    An action is any function of the tissue. It can read and edit all that a script can between runs.
+    An action is any function of the tissue. It can do all that a script can between runs.
     """
 
     __slots__ = ("_events", "_population", "_tissue")
@@ -124,7 +124,7 @@ class Events:
         fate, where, leaving
             Conditions: having a fate, passing a test as in `Tissue.select`, or having left a fate.
         split, then
-            For asymmetry: as in `Selection.divide`, and a function of the first and second daughters.
+            For asymmetry: as in `Selection.divide`, and a function of what that returns.
         every
             The time between rounds. By default 10 steps; with a `rate` 50, or less if that is high.
         """
@@ -168,10 +168,10 @@ class Events:
             if rule.leaving is not None:
                 raise ValueError("leaving a fate is a moment, so it has no rate; give one of them")
         if every is None:
-            steps = min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt) if rate else 10
+            steps = min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt) if rate else _STEPS_BETWEEN_TESTS
             every = tidy(dt * (math.floor(steps + 1e-9) or steps))
         rule.interval = checks.number("every", every, above=0)
-        if rule.chance > 1:
+        if rate and rule.chance > 1:
             raise ValueError(
                 f"at a rate of {rate:g}, every can be at most {math.log(2) / rate:.3g}"
             )

@@ -111,7 +111,7 @@ class Population:
             levels[sites] = levels[cells]
 
     def move_to(self, lattice: Lattice, mothers: np.ndarray) -> None:
-        """Go on with another free sheet, whose cells are copies of those at the places `mothers`."""
+        """Go on with another free sheet, whose cells are copies of those at `mothers`."""
         group_of, row_of = self.group_of[mothers], self.row_of[mothers]
         for index, group in enumerate(self.groups):
             cells = np.flatnonzero(group_of == index)

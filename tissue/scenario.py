@@ -52,7 +52,7 @@ class Experiment:
     color: str | Sequence[str] | None = None
     summary: Callable[[Recording], Mapping[str, Any]] | None = None
     figures: Mapping[str, Callable[[Recording], Figure]] = field(default_factory=dict)
-    files: Mapping[str, Callable[[Recording, Path], None]] = field(default_factory=dict)
+    files: Mapping[str, Callable[[Recording, Path], object]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         checks.number("duration", self.duration, least=0)

@@ -13,12 +13,12 @@ from tissue import checks
 from tissue.engine import scheduler
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, IntRow, Kernel, Operand, Row, Table
-from tissue.lattice import Lattice
 from tissue.signals import Signal
 from tissue.sources import source_of
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
+    from tissue.population import Population
 
 CLOCKS = ("time", "age")
 
@@ -221,5 +221,5 @@ class Schedule(Signal):
         value = self._at(time)
         return value, value
 
-    def describe(self, lattice: Lattice) -> dict[str, Any]:
-        return super().describe(lattice) | {"function": source_of(self.function)}
+    def describe(self, population: Population) -> dict[str, Any]:
+        return super().describe(population) | {"function": source_of(self.function)}

@@ -27,8 +27,8 @@ def divide(population: Population, mothers: np.ndarray) -> tuple[np.ndarray, np.
         return _NONE, _NONE
     if population.lattice.is_free and len(population.lattice) + len(mothers) > population.max_cells:
         raise RuntimeError(
-            f"at t = {population.time:g} the sheet would outgrow {population.max_cells:,} cells, so "
-            "the run stops; its recording is kept. Slow the division, or raise tissue.max_cells"
+            f"at t = {population.time:g} the sheet would outgrow {population.max_cells:,} cells, "
+            "so the run stops; its recording is kept. Slow the division, or raise tissue.max_cells"
         )
     population.pedigree.end(population.ids[mothers], population.time, DIVIDED)
     if population.lattice.is_free:
@@ -58,8 +58,8 @@ def _claims(population: Population, mothers: np.ndarray) -> tuple[np.ndarray, np
     pairs = np.column_stack([cells, sites])[wanting[cells]]
     pairs, claims = pairs[population.random.permutation(len(pairs))], [pairs[:0]]
     while len(pairs):  # a pair is settled if it comes first for both its cell and its site
-        firsts = (np.unique(column, return_index=True)[1] for column in pairs.T)
-        claims.append(settled := pairs[np.intersect1d(*firsts, assume_unique=True)])
+        one, other = (np.unique(column, return_index=True)[1] for column in pairs.T)
+        claims.append(settled := pairs[np.intersect1d(one, other, assume_unique=True)])
         wanting[settled] = False, True
         pairs = pairs[wanting[pairs[:, 0]] & ~wanting[pairs[:, 1]]]
     pairs = np.concatenate(claims)
