@@ -136,6 +136,8 @@ class TestPoints:
             ("id,x,y\na,0,0\nb,1,0\nc,0,1\nd,1,0", "duplicate points: cells 'b' and 'd'"),
             ("x,y\n0,0\n1,2\n2,4\n4,8", "collinear"),
             ("x,y\n0,0\n1,2", "needs 3"),
+            ("x,y\n0,0\n1,0\n0,1\n-999999,-999999", "cell 3 at .* from the middle"),
+            ("id,x,y\n1,0,0\n2,1,0\n3,0,1\nTotal,1,1", "line 5.*summary"),
             ("x,y\n0,0\n1,NA\n2,1", "line 3, column 2"),
             ("id,x,y\n1,0,0\n2,1,0\n1,0,1", "id 1 more than once"),
             ("id,x,y\n1,0,0\n,1,0\n3,0,1", "no id"),

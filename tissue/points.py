@@ -22,6 +22,7 @@ COORDINATES = [
 IDS = ("node", "id", "cellid", "barcode", "objectnumber", "objectid", "entityid")
 # These often hold something else, such as a file's name, so they serve only if none repeats.
 LIKELY_IDS = ("cell", "label", "", "unnamed0")
+FARTHEST = 20_000  # in cell widths; much beyond that, rounding spoils a triangulation
 _UNIT = re.compile(r"[(\[].*|[ _](?:[µμunm]m|px|pixels?|microns?)$")
 
 
@@ -98,6 +99,13 @@ def _require_spread(what: str, positions: np.ndarray, nodes: Sequence[Hashable])
             f"{what} has duplicate points: cells {nodes[first]!r} and {nodes[second]!r} are both "
             f"at {tuple(positions[first].tolist())}, and {len(doubled)} share a place in all; "
             "keep one cell of each place"
+        )
+    offsets = np.abs(positions - np.median(positions, axis=0)).max(axis=1)
+    if offsets.max() > FARTHEST * np.median(distances[:, 1]):
+        cell = int(offsets.argmax())
+        raise ValueError(
+            f"{what} has cell {nodes[cell]!r} at {tuple(positions[cell].tolist())}, over "
+            f"{FARTHEST:,} cell widths from the middle; leave it out, or move distant parts nearer"
         )
     spread = np.linalg.svd(positions - positions.mean(axis=0), compute_uv=False)
     if spread[1] <= 1e-6 * spread[0]:

@@ -147,6 +147,9 @@ def read_columns(
         if len(fields) > len(headings):
             cause = f"the row has {len(fields)} fields, but the header has {len(headings)}"
             raise _error(path, (line, len(fields)), cause)
+        if fields[0].casefold() in _SUMMARIES:
+            cause = f"{fields[0]!r} looks like a summary of the data; delete it"
+            raise _error(path, (line, 1), cause)
         fields += [""] * (len(headings) - len(fields))
     places, chosen = [row.line for row in rows], numeric(headings)
     columns = []

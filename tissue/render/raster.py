@@ -8,15 +8,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
-from tissue.render import solids
 from tissue.render.geometry import Shapes
 
 # Below this many pixels across, borders would hide the cells and corners cannot be seen.
 SMALLEST_POLYGON = 4.0
 BORDER_SHADES = 6
-SOLID_TONES = np.array(
-    [*np.linspace(0, solids.DARKEST, 29), 0.03, 0.06, 0.1, 0.14, 0.3, 0.5, 0.75, 1]
-)
+SOLID_TONES = np.array([*np.linspace(0, -0.7, 29), 0.03, 0.06, 0.1, 0.14, 0.3, 0.5, 0.75, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +90,10 @@ def rasterize(shapes: Shapes, scale: float) -> Raster:
 
 
 def _solid(shapes: Shapes, depths: np.ndarray, scale: float, width: int, height: int) -> Raster:
+    from tissue.render.balls import shaded  # late, since it needs numba
+
     balls = np.column_stack([shapes.centers - shapes.corner, depths]) * scale
-    cells, tones = solids.shaded(balls, shapes.reach[0] * scale, width, height)
+    cells, tones = shaded(balls, shapes.reach[0] * scale, width, height)
     visible = np.unique(cells[cells >= 0])
     slots = np.where(cells < 0, len(visible), np.searchsorted(visible, cells))
     order = np.argsort(SOLID_TONES)
