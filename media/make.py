@@ -21,3 +21,6 @@ vulva.run(every=0.5).movie(FOLDER / "vulva.gif", **movie)
 notch = load("bursty_notch")(size=20)
 sheet = notch.run().snapshot(time=[5, 20, 40, 60, 150], color=["fate", "Delta"], title=notch.title)
 sheet.savefig(FOLDER / "bursty_notch.png", dpi=80, bbox_inches="tight")
+
+repair = load("airway_repair")()
+repair.figures["repair.png"](repair.run()).savefig(FOLDER / "airway_repair.png", dpi=80)

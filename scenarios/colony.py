@@ -62,7 +62,9 @@ def growth(recording: ts.Recording) -> Figure:
             height[daughter] = height[cell] + side * room[daughter]
             lines.append([(life["ended"], height[cell]), (life["ended"], height[daughter])])
     right.add_collection(LineCollection(lines, colors="0.15", linewidths=0.4))
-    right.set(xlabel="hours", xlim=recording.times[[0, -1]], ylim=(-1, 1), yticks=[], title="Lineage")
+    right.set(
+        xlabel="hours", xlim=recording.times[[0, -1]], ylim=(-1, 1), yticks=[], title="Lineage"
+    )
     left.spines[["top", "right"]].set_visible(False)
     right.spines[["top", "right", "left"]].set_visible(False)
     return page

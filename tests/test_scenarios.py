@@ -88,6 +88,26 @@ def mixed_tissue(summary):
     assert summary["fate_shares"]["landscape: basal"] == 0
 
 
+def airway_repair(summary):
+    assert summary["wound_after"] == pytest.approx(summary["wound_before"], abs=0.05)
+    assert summary["vacant_sites"] == summary["touching_own_fate"]["ciliated"] == 0
+
+
+def jagged_blockade(summary):
+    expected = {"before": 0.27, "blocked": 1, "washed_out": 0.27}
+    assert summary["ciliated"] == pytest.approx(expected, abs=0.025)
+    assert summary["touching_own_fate"]["ciliated"] == 0
+
+
+def notch_clone(summary):
+    assert summary["senders"] == pytest.approx({"clone": 1, "border": 0, "rest": 0.29}, abs=0.02)
+
+
+def colony(summary):
+    assert summary["median_cycle"] == pytest.approx(95.3 / 4, rel=0.1)
+    assert 400 < summary["n_cells"] < 1024 and summary["deaths"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
 def test_scenario_keeps_its_promise(name, tmp_path):

@@ -96,6 +96,7 @@ class Events:
         for name, level in levels.items():
             checks.number(f"the level of {name!r}", level)
             clamps.kind_of(self._population, name, self._population.everyone)
+        self._tissue.select(**cells | {"share": None, "count": None, "allow_none": True})
         drug, start = _Drug(dict(levels), cells), self._coming("start", start)
         stop = None if stop is None else checks.number("stop", stop, above=start)
         self._events.append(_Event(drug.add, {"event": "drug", "levels": dict(levels)}, start))
@@ -168,7 +169,11 @@ class Events:
             if rule.leaving is not None:
                 raise ValueError("leaving a fate is a moment, so it has no rate; give one of them")
         if every is None:
-            steps = min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt) if rate else _STEPS_BETWEEN_TESTS
+            steps = (
+                min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt)
+                if rate
+                else _STEPS_BETWEEN_TESTS
+            )
             every = tidy(dt * (math.floor(steps + 1e-9) or steps))
         rule.interval = checks.number("every", every, above=0)
         if rate and rule.chance > 1:

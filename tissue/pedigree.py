@@ -71,7 +71,7 @@ def to_newick(lineage: nx.DiGraph) -> str:
     Several founders hang from one root without a name.
 
     >>> import tissue as ts
-    >>> one = ts.Tissue(ts.lattice.free_sheet(1), ts.library.collier, signals={"ligand": 0})
+    >>> one = ts.Tissue(ts.lattice.free_sheet(1), ts.library.collier, signals={"neighbor_delta": 0})
     >>> one.events.at(2, lambda tissue: tissue.select().divide())
     >>> _ = one.run(5)
     >>> to_newick(one.lineage)

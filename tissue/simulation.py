@@ -55,8 +55,8 @@ class Tissue:
     signals
         For each input: a signal, a number, values per cell, or a function of time.
     initial
-        The starting state: an array of cells × genes, a DataFrame (aligned by label), a dict by
-        gene, or for a landscape a fate or a fate per cell. By default the regulator's own.
+        The starting state: an array of cells × genes, a DataFrame (aligned by label), an AnnData,
+        a dict by gene, or a fate or a fate per cell. By default the regulator's own.
     seed
         Fixes the noise. If left out, one is drawn, and kept in `seed` and in recordings.
     dt, method

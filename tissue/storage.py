@@ -326,7 +326,7 @@ class Writer:
         grows: bool,
     ) -> Any:
         described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
-        if name in ("levels", "fate"):
+        if name in ("levels", "fate", "contact_count"):
             described["coordinates"] = "node"
         return self._group.create_array(
             name,

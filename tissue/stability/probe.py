@@ -53,6 +53,11 @@ class Wiring:
             )
         population = tissue._population
         population.pack()
+        if population.n_living < len(population.lattice) or population.clamps:
+            raise ValueError(
+                "a tissue with vacant sites or clamps has no uniform state; analyse a new one, "
+                "such as on tissue.graph"
+            )
         names = [group.regulator.name for group in population.groups]
         if len(names) > 1:
             raise ValueError(
