@@ -7,6 +7,7 @@ import argparse
 import time
 
 import numpy as np
+from problems import PROBLEMS
 
 import tissue as ts
 from tissue.scenario import load
@@ -19,9 +20,8 @@ def seconds(tissue, duration):
 
 
 def collier(lattice, **options):
-    rule = ts.library.collier(noise=0)
+    rule, signals = PROBLEMS["collier"].regulator, PROBLEMS["collier"].signals
     levels = np.random.default_rng(0).random((len(lattice), 2))
-    signals = ts.library.signals(rule)
     return ts.Tissue(lattice, rule, signals=signals, initial=levels, seed=0, **options)
 
 

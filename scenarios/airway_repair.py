@@ -1,7 +1,9 @@
 """The airway is injured. Basal cells of a reserve divide, fill the wound and restore the pattern.
 
 The reserve lies in niches, which the signals do not reach. Elsewhere, a cell's signals run on its
-own age, so daughters go through the same decision as the first cells did. The basis is synthetic.
+own age, so daughters go through the same decision as the first cells did. Their clocks start again
+together when the wound closes: cells that decide one after another leave a tenth fewer ciliated.
+The basis is synthetic.
 """
 
 from dataclasses import replace
@@ -14,7 +16,7 @@ from tissue.scenario import Experiment, load, main
 
 
 def build(
-    size: int = 36, wound: float = 8.0, reserve: float = 0.1, rate: float = 1.0, seed: int = 1
+    size: int = 36, wound: float = 8.0, reserve: float = 0.1, rate: float = 1.5, seed: int = 1
 ) -> Experiment:
     """`wound` is a radius, `reserve` the share of niches, and `rate` that of basal divisions."""
     uninjured = load("airway")(size=size, seed=seed)
@@ -26,9 +28,18 @@ def build(
 
     middle = np.mean(airway.lattice.positions, axis=0)  # type: ignore[arg-type]
     site = airway.select(center=middle, radius=wound)
-    airway.events.at(30, lambda _: site.ablate())
-    airway.events.divide(rate, fate="basal")
     nodes = site.nodes
+
+    def injure(tissue: ts.Tissue) -> None:
+        site.ablate()
+        tissue.events.when(lambda _: len(tissue) == len(tissue.lattice), restart_clocks)
+
+    def restart_clocks(tissue: ts.Tissue) -> None:
+        for cell in tissue.select(nodes=nodes):
+            cell.age = 0
+
+    airway.events.at(30, injure)
+    airway.events.divide(rate, fate="basal")
 
     def summary(recording: ts.Recording) -> dict[str, Any]:
         fates, lineage = recording.fates[nodes], recording.lineage
@@ -40,7 +51,7 @@ def build(
         }
 
     title = "Airway injury and repair (synthetic basis)"
-    figures = {"repair.png": lambda run: run.snapshot(time=[29, 30, 33, 36, 46, 70], title=title)}
+    figures = {"repair.png": lambda run: run.snapshot(time=[29, 30, 32, 34, 44, 70], title=title)}
     options: dict[str, Any] = {"title": title, "summary": summary, "figures": figures}
     return replace(uninjured, duration=70, every=0.25, **options)
 

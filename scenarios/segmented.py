@@ -50,7 +50,7 @@ def build(
     """`image` is a TIFF or PNG of labels. Without it, one of `n_cells` is made up."""
     labels = synthetic_labels(n_cells, seed) if image is None else image
     cells = ts.lattice.from_labels(labels, weighted=weighted)
-    collier = load("collier")(size=1).tissue.cells[0].regulator
+    collier = ts.library.collier
     sheet = ts.Tissue(
         cells,
         collier,

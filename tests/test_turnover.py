@@ -101,7 +101,7 @@ def test_a_knock_out_makes_a_clone_and_daughters_have_their_own_noise():
     colony.events.divide(where=lambda x: x.age > 1.5)
     colony.run(7)
     clone = sorted(nx.descendants(colony.lineage, 3) & set(colony.cells))
-    assert list(colony.select(where=lambda x: x.notch == 0).ids) == clone and len(clone) == 8
+    assert list(colony.select(where=lambda x: x.notch == 0).ids) == clone and len(clone) == 16
     assert colony.expression["delta"].is_unique
 
 

@@ -81,7 +81,7 @@ def run(
             click.echo("\nStopped." + kept * new, err=True)
             raise click.exceptions.Exit(130) from None
     shares = [f"{x:.0%} {fate}" for fate, x in summary.get("fate_shares", {}).items() if x]
-    cells = f"{summary['n_cells']:,} cell{'s' * (summary['n_cells'] > 1)}"
+    cells = f"{summary['n_cells']:,} cell{'s' * (summary['n_cells'] != 1)}"
     click.echo(", ".join([f"{cells} at t = {summary['end_time']:g}", *shares[:8]]))
     if "note" in summary:
         click.echo(summary["note"])
@@ -131,6 +131,9 @@ def _convert(scenario: Scenario, name: str, text: str) -> Any:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--color", multiple=True, help="fate, a variable or a gene; repeat for more panels.")
 @click.option("--title", help="Shown above the pictures.")
+@click.option(
+    "--view", type=click.Choice(["tube", "cut"]), help="Rolled up, or a 3D tissue opened."
+)
 @click.option("--gif", is_flag=True, help="Write a GIF in place of an MP4.")
 @click.option("--fps", type=float, default=20, show_default=True, help="Frames per second.")
 @click.option("--size", type=int, help="Pixels along the movie's longer side.")

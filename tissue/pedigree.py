@@ -23,7 +23,8 @@ class Pedigree:
 
     def _room(self, count: int) -> np.ndarray:
         if count > len(self._entries):
-            more = np.full(2 * count - len(self._entries), np.array((-1, 0, np.nan, ALIVE), _ENTRY))
+            more = np.zeros(2 * count - len(self._entries), _ENTRY)
+            more["mother"], more["ended"] = -1, np.nan
             self._entries = np.concatenate([self._entries, more])
         return self._entries[:count]
 

@@ -106,6 +106,7 @@ def draw(
     title: str | None = None,
     color: str | Sequence[str] | None = None,
     movie: str = MOVIE,
+    view: str | None = None,
     overwrite: bool = False,
     **movie_options: Any,
 ) -> Iterator[Path]:
@@ -121,8 +122,8 @@ def draw(
         movie_options["size"] = _ONE_CELL_PIXELS
     snapshots, kymograph, traces = STILLS
     pictures = {
-        movie: partial(recording.movie, color=color, stride=stride, **movie_options),
-        snapshots: partial(recording.snapshot, color=color, time=times),
+        movie: partial(recording.movie, color=color, view=view, stride=stride, **movie_options),
+        snapshots: partial(recording.snapshot, color=color, view=view, time=times),
         kymograph: partial(recording.kymograph, color=color),
         traces: partial(recording.traces, names=_worth_tracing(recording)),
     }

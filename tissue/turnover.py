@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tissue.engine.compiling import cached
+from tissue.engine.kernel import IntRow, Row
 from tissue.pedigree import DIED, DIVIDED
 from tissue.population import VACANT, Change, Population
 
@@ -46,25 +48,42 @@ def beside_vacancies(population: Population) -> np.ndarray:
     """The cells that have room to divide."""
     if population.lattice.is_free:
         return population.living
-    _, heard = population.lattice.contacts_of(np.flatnonzero(population.ids == VACANT))
-    return np.unique(heard[population.ids[heard] != VACANT])
+    lattice, able = population.lattice, np.zeros(len(population.lattice), dtype=bool)
+    _mark_heard(
+        np.flatnonzero(population.ids < 0), lattice.starts, lattice.sources, population.ids, able
+    )
+    return np.flatnonzero(able)
+
+
+@cached(_nrt=False)
+def _mark_heard(sites: IntRow, starts: IntRow, sources: IntRow, ids: IntRow, marks: Row) -> None:
+    for site in sites:
+        for cell in sources[starts[site] : starts[site + 1]]:
+            marks[cell] = ids[cell] != VACANT
 
 
 def _claims(population: Population, mothers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mothers, each with a vacant site of its own that hears it, drawn at random."""
-    wanting = np.zeros(len(population.lattice), dtype=bool)
-    wanting[mothers] = True
-    sites, cells = population.lattice.contacts_of(np.flatnonzero(population.ids == VACANT))
-    pairs = np.column_stack([cells, sites])[wanting[cells]]
-    pairs, claims = pairs[population.random.permutation(len(pairs))], [pairs[:0]]
-    while len(pairs):  # a pair is settled if it comes first for both its cell and its site
-        one, other = (np.unique(column, return_index=True)[1] for column in pairs.T)
-        claims.append(settled := pairs[np.intersect1d(one, other, assume_unique=True)])
-        wanting[settled] = False, True
-        pairs = pairs[wanting[pairs[:, 0]] & ~wanting[pairs[:, 1]]]
-    pairs = np.concatenate(claims)
-    cells, sites = pairs[np.argsort(pairs[:, 0])].T
-    return cells, sites
+    lattice = population.lattice
+    if lattice.directed:
+        sites, cells = lattice.contacts_of(np.flatnonzero(population.ids == VACANT))
+        possible = np.isin(cells, mothers)
+    else:
+        cells, sites = lattice.contacts_of(mothers)
+        possible = population.ids[sites] == VACANT
+    order = population.random.permutation(np.flatnonzero(possible))
+    granted = order[_first_come(cells[order], sites[order], len(lattice))]
+    granted = granted[np.argsort(cells[granted])]
+    return cells[granted], sites[granted]
+
+
+@cached()
+def _first_come(cells: np.ndarray, sites: np.ndarray, n_sites: int) -> np.ndarray:
+    taken, granted = np.zeros(n_sites, dtype=np.bool_), np.zeros(len(cells), dtype=np.bool_)
+    for k in range(len(cells)):
+        if not (taken[cells[k]] or taken[sites[k]]):
+            granted[k] = taken[cells[k]] = taken[sites[k]] = True
+    return granted
 
 
 def _new_ids(population: Population, mothers: np.ndarray) -> np.ndarray:

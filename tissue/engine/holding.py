@@ -76,10 +76,12 @@ class Crowding:
     def update(self, ids: np.ndarray) -> None:
         contacts, occupied = self._contacts, ids >= 0
         changed, self._occupied = np.flatnonzero(occupied != self._occupied), occupied
-        cells = np.arange(len(ids)) if contacts.directed else contacts.contacts_of(changed)[1]
         weights = np.empty(0) if contacts.weights is None else contacts.weights
-        if len(changed):
-            _weigh(cells, contacts.starts, contacts.sources, weights, occupied, self.factors)
+        tables = contacts.starts, contacts.sources, weights, occupied, self.factors
+        if contacts.directed:
+            _weigh(np.arange(len(ids) if len(changed) else 0, dtype=np.int32), *tables)
+        else:
+            _weigh_around(changed, *tables)
 
 
 @cached(_nrt=False)
@@ -92,3 +94,13 @@ def _weigh(
             weight = weights[contact] if len(weights) else 1.0
             total, living = total + weight, living + weight * occupied[sources[contact]]
         factors[cell] = total / living if living else 0.0
+
+
+@cached(_nrt=False)
+def _weigh_around(
+    cells: IntRow, starts: IntRow, sources: IntRow, weights: Row, occupied: Row, factors: Row
+) -> None:
+    for cell in cells:
+        _weigh(
+            sources[starts[cell] : starts[cell + 1]], starts, sources, weights, occupied, factors
+        )
