@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import tissue as ts
-from tissue.scenario import Experiment, load, main
+from tissue.scenario import Experiment, main
 
 
 def synthetic_labels(n_cells: int, seed: int) -> np.ndarray:
@@ -54,7 +54,7 @@ def build(
     sheet = ts.Tissue(
         cells,
         collier,
-        signals={"ligand": ts.NeighborMean("delta")},
+        signals=ts.library.signals(collier),
         initial=0.3 + 0.1 * np.random.default_rng(seed).random((len(cells), 2)),
         seed=seed,
     )
