@@ -1,6 +1,6 @@
 """Notch and Delta pick out scattered sender cells: the example of a rule of your own.
 
-The equations are those of Collier, Monk, Maini and Lewis, J. Theor. Biol. 183:429 (1996). On the
+The equations are those of Collier and others (1996). On the
 hexagonal torus the uniform state is unstable for b above 49.6, and on a ring for b above 11.04.
 """
 

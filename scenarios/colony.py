@@ -1,6 +1,6 @@
 """One cell grows into a colony, dividing each time that its associative network leaves M phase.
 
-The cycle is that of `cell_cycle`, with its model-labelled markers. Each daughter draws its own pace,
+The cycle is that of `cell_cycle`, with its model-labelled markers. Daughters draw their own paces,
 so the colony slowly loses step. Damage sends a cell into apoptosis, and it is then removed.
 """
 

@@ -1,7 +1,4 @@
-"""Clones without Notch all become senders, and hold the normal cells around them as receivers.
-
-That is what Heitzler and Simpson saw in the fly's notum (Cell 64:1083, 1991).
-"""
+"""Clones without Notch all become senders, and hold the normal cells around them as receivers."""
 
 from typing import Any
 

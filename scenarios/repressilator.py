@@ -1,6 +1,6 @@
 """Three bursting genes repress each other in a ring, and take turns in one cell.
 
-The circuit is that of Elowitz and Leibler, Nature 403:335 (2000). The rates are not theirs.
+The names are those of the classic circuit. The rates are made up.
 """
 
 from typing import Any

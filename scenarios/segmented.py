@@ -2,7 +2,7 @@
 
 The default image is synthetic: an epithelium around the opening of a gland, with small cells at the
 opening and a line of background between all cells, as a watershed leaves it. The equations are
-those of Collier, Monk, Maini and Lewis, J. Theor. Biol. 183:429 (1996).
+those of Collier and others (1996).
 """
 
 from pathlib import Path

@@ -18,7 +18,7 @@ import xarray
 import zarr
 
 import tissue as ts
-from tissue import recorder, storage
+from tissue import recorder, writing
 
 BASIS = ts.synthetic_basis({"basal": ["Krt5"], "club": ["Scgb1a1"], "cil": ["Foxj1"]}, n_genes=30)
 AIRWAY = ts.Landscape(BASIS, "triple_cusp", progenitor="basal", fates=("club", "cil"))
@@ -99,8 +99,8 @@ def path(tmp_path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Two frames of `plain` to a chunk, and several chunks to a frame of `airway`."""
-    monkeypatch.setattr(storage, "CHUNK_VALUES", 20)
-    monkeypatch.setattr(storage, "_SMALL_CHUNK_VALUES", 1)
+    monkeypatch.setattr(writing, "CHUNK_VALUES", 20)
+    monkeypatch.setattr(writing, "_SMALL_CHUNK_VALUES", 1)
 
 
 # What is recorded
@@ -215,8 +215,8 @@ def test_in_memory_streamed_and_saved_are_the_same(tmp_path, path, make, record)
 @pytest.mark.parametrize("chunk", [7, 110])
 def test_chunks_and_the_moments_of_writing_change_nothing(path, monkeypatch, chunk, seconds):
     memory = airway().run(1.2, every=0.2)
-    monkeypatch.setattr(storage, "CHUNK_VALUES", chunk)
-    monkeypatch.setattr(storage, "_SMALL_CHUNK_VALUES", 72)
+    monkeypatch.setattr(writing, "CHUNK_VALUES", chunk)
+    monkeypatch.setattr(writing, "_SMALL_CHUNK_VALUES", 72)
     monkeypatch.setattr(recorder, "PUBLISH_SECONDS", seconds)
     assert_same(memory, airway().run(1.2, every=0.2, to=path))
 
@@ -281,7 +281,7 @@ def test_a_result_folder_and_a_relative_path_open(tmp_path, monkeypatch):
 
 
 def test_streaming_holds_few_frames_in_memory(path, monkeypatch):
-    monkeypatch.setattr(storage, "CHUNK_VALUES", 2**17)
+    monkeypatch.setattr(writing, "CHUNK_VALUES", 2**17)
     tissue = plain(ts.lattice.chain(50_000))
     tissue.run(0.1, to=path.with_name("warm.zarr"))
     tracemalloc.start()
@@ -343,7 +343,7 @@ def test_a_failed_overwrite_leaves_the_earlier_recording(path, monkeypatch, writ
             return rename(self, *arguments)
         raise OSError("disk full")
 
-    monkeypatch.setattr(Path if step == "rename" else storage.Writer, step, fail)
+    monkeypatch.setattr(Path if step == "rename" else writing.Writer, step, fail)
     with pytest.raises(OSError, match="disk full"):
         write(plain(), path, overwrite=True)
     assert_same(ts.Recording.open(path), earlier)

@@ -182,7 +182,7 @@ def test_threads_parts_and_copies_change_no_bit(kind, threads):
 @pytest.mark.parametrize("free", [False, True])
 @pytest.mark.parametrize("where", ["memory", "stream", "saved"])
 def test_each_frame_has_the_cells_of_its_time(free, where, tmp_path, monkeypatch):
-    monkeypatch.setattr("tissue.storage.CHUNK_VALUES", 300)
+    monkeypatch.setattr("tissue.census_recorder.CHUNK_VALUES", 300)
     tissue, seen = notch(free_sheet(30) if free else hexagonal(5, 6), BURSTING), {}
     tissue.events.die(0.1)
     tissue.events.divide(0.2)

@@ -11,7 +11,6 @@ import numpy as np
 
 from tissue import checks, storage
 from tissue.census import Census
-from tissue.census_storage import CensusWriter
 from tissue.engine.stepper import Stepper
 from tissue.group import Group
 from tissue.population import Population
@@ -19,6 +18,7 @@ from tissue.recorder import PUBLISH_SECONDS
 from tissue.recording import Recording
 from tissue.regulator import Regulator
 from tissue.transcriptome import Transcriptomes
+from tissue.writing import CHUNK_VALUES, CensusWriter
 
 _REMEDY = "stream it to disk with to='run.zarr', or record less with every= or record="
 
@@ -64,7 +64,7 @@ class CensusRecorder:
         due = perf_counter() > self._published + PUBLISH_SECONDS
         if not self._writer:
             checks.require_memory("the recording so far", self._size, _REMEDY)
-        elif due or self._size > 8 * storage.CHUNK_VALUES:
+        elif due or self._size > 8 * CHUNK_VALUES:
             self._flush(self._writer)
 
     def _rows(self, cells: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from tissue import checks, clamps, selection, turnover
+from tissue import checks, clamps, selection
 from tissue.engine.stepper import tidy
 from tissue.population import Population
+from tissue.rounds import Death, Division, Turnover
 from tissue.selection import Selection
 from tissue.sources import source_of
 
@@ -96,7 +95,8 @@ class Events:
         for name, level in levels.items():
             checks.number(f"the level of {name!r}", level)
             clamps.kind_of(self._population, name, self._population.everyone)
-        self._tissue.select(**cells | {"share": None, "count": None, "allow_none": True})
+        rehearsal: dict[str, Any] = cells | {"share": None, "count": None, "allow_none": True}
+        self._tissue.select(**rehearsal)
         drug, start = _Drug(dict(levels), cells), self._coming("start", start)
         stop = None if stop is None else checks.number("stop", stop, above=start)
         self._events.append(_Event(drug.add, {"event": "drug", "levels": dict(levels)}, start))
@@ -131,7 +131,7 @@ class Events:
         """
         selection.shares_of(self._population, split or {})
         more = {"split": dict(split or {}), "then": then and _source("then", then)}
-        division = _Division(rate, {"fate": fate, "where": where}, leaving, split or {}, then)
+        division = Division(rate, {"fate": fate, "where": where}, leaving, split or {}, then)
         self._turn_over(division, {"event": "divide", **more}, every, start, stop)
 
     def die(
@@ -146,7 +146,7 @@ class Events:
         stop: float = math.inf,
     ) -> None:
         """Cells die. The options are those of `divide`."""
-        death = _Death(rate, {"fate": fate, "where": where}, leaving)
+        death = Death(rate, {"fate": fate, "where": where}, leaving)
         self._turn_over(death, {"event": "die"}, every, start, stop)
 
     def clear(self) -> None:
@@ -155,7 +155,7 @@ class Events:
 
     def _turn_over(
         self,
-        rule: _Turnover,
+        rule: Turnover,
         described: dict,
         every: float | None,
         start: float | None,
@@ -236,70 +236,3 @@ class _Drug:
 
     def wash_out(self, tissue: Tissue) -> None:
         tissue.select(allow_none=True).release(*self.levels)
-
-
-@dataclass
-class _Turnover:
-    """Picks the cells of one round."""
-
-    rate: float | None
-    criteria: dict[str, Any]
-    leaving: str | None
-    interval: float = field(init=False)
-    inside: np.ndarray = field(init=False)  # the ids of those that last had the fate `leaving`
-
-    def __post_init__(self) -> None:
-        self.criteria = {name: x for name, x in self.criteria.items() if x is not None}
-
-    @property
-    def chance(self) -> float:
-        return 1.0 if self.rate is None else -math.expm1(-self.rate * self.interval)
-
-    def __call__(self, tissue: Tissue) -> None:
-        raise NotImplementedError
-
-    def prepare(self, population: Population) -> None:
-        """A wrong name or a faulty test fails now, and not in the run."""
-        self.inside = np.empty(0, dtype=np.int32)
-        self._meeting(population, population.living if self.leaving else population.living[:1])
-
-    def picked(self, population: Population, cells: np.ndarray) -> np.ndarray:
-        if self.chance < 1:
-            count = population.random.binomial(len(cells), self.chance)
-            cells = np.sort(population.random.choice(cells, count, replace=False, shuffle=False))
-        return self._meeting(population, cells)
-
-    def _meeting(self, population: Population, cells: np.ndarray) -> np.ndarray:
-        if self.leaving is not None:
-            staying = selection.meeting(population, cells, "fate", self.leaving)
-            cells = np.setdiff1d(cells[np.isin(population.ids[cells], self.inside)], staying)
-            self.inside = population.ids[staying]
-        for name, value in self.criteria.items():
-            cells = selection.meeting(population, cells, name, value)
-        return cells
-
-
-class _Death(_Turnover):
-    def __call__(self, tissue: Tissue) -> None:
-        turnover.kill(
-            tissue._population, self.picked(tissue._population, tissue._population.living)
-        )
-
-
-@dataclass
-class _Division(_Turnover):
-    split: Mapping[str, float]
-    then: Callable[[Selection, Selection], Any] | None
-
-    @property
-    def chance(self) -> float:
-        """Such that the mean growth in a round is exactly that of the rate."""
-        return 1.0 if self.rate is None else math.expm1(min(self.rate * self.interval, 1))
-
-    def __call__(self, tissue: Tissue) -> None:
-        population = tissue._population
-        able = population.living if self.leaving else turnover.beside_vacancies(population)
-        if len(mothers := self.picked(population, able)):
-            first, second = selection.divided(population, mothers, self.split)
-            if self.then and len(first):
-                self.then(first, second)

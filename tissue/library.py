@@ -47,7 +47,7 @@ def collier(x: Any, s: Any, p: Any) -> dict[str, float]:
     Levels lie between 0 and 1, and time is in lifetimes of Notch. With the default a, k and h, a
     pattern forms for b above 11.04 on an even ring, and above 49.57 on a hexagonal torus.
 
-    Collier, Monk, Maini and Lewis, J. Theor. Biol. 183:429 (1996).
+    After Collier and others (1996).
     """
     # Noise can take a level just below 0, where a fractional power is not defined.
     bound, repression = abs(s.neighbor_delta) ** p.k, p.b * abs(x.notch) ** p.h
@@ -75,8 +75,7 @@ def sprinzak(x: Any, s: Any, p: Any) -> dict[str, float]:
     It patterns without cooperativity, but not with ``cis=0``. It is stiff, with rates near 400, so
     leave the method at its default. The fates' thresholds suit the default parameters.
 
-    Sprinzak et al., Nature 465:86 (2010), in the form of Formosa-Jordan and Sprinzak's tutorial,
-    Methods Mol. Biol. 1187:285 (2014).
+    After Sprinzak, in the form of Formosa-Jordan and Sprinzak's tutorial.
     """
     trans, cis = x.notch * s.neighbor_delta, p.cis * x.notch * x.delta
     return {
@@ -105,7 +104,7 @@ def turing(x: Any, s: Any, p: Any) -> dict[str, float]:
     default a and b, a pattern needs the spreads to differ by a factor of 8.57, and its wavelength
     grows as their square root. The defaults give spots about 9 cells apart.
 
-    The kinetics are those of Schnakenberg, J. Theor. Biol. 81:389 (1979).
+    These are known as Schnakenberg kinetics.
     """
     u, v = x.activator, x.substrate
     return {

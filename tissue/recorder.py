@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tissue import checks, storage
+from tissue import checks, storage, writing
 from tissue.engine.stepper import Stepper
 from tissue.population import Population
 from tissue.recording import Recording
@@ -44,7 +44,7 @@ class Recorder:
         self._to_come = n_frames
         self._filled = self._stored = 0  # of the frames in the buffer
 
-        capacity = storage.frames_per_chunk(n_frames, n_cells, len(names)) if path else n_frames
+        capacity = writing.frames_per_chunk(n_frames, n_cells, len(names)) if path else n_frames
         checks.require_memory(
             f"a recording of {n_frames:,} frames × {n_cells:,} cells × {len(names):,} variables",
             capacity * (n_cells * (8.0 * len(names) + 2) + 8),
@@ -61,7 +61,7 @@ class Recorder:
             transcriptomes=tuple(self._transcriptomes.values()),
             metadata=metadata | {"format_version": storage.FORMAT_VERSION},
         )
-        self._writer = storage.Writer(self._frames, path, n_frames, draft=False) if path else None
+        self._writer = writing.Writer(self._frames, path, n_frames, draft=False) if path else None
         self._published = perf_counter()
 
     def capture(self) -> None:
@@ -129,7 +129,7 @@ class Recorder:
                 values[column][:, cells] = levels
         self._filled = frames.stop
 
-    def _flush(self, writer: storage.Writer) -> None:
+    def _flush(self, writer: writing.Writer) -> None:
         writer.append(self._frames, slice(self._stored, self._filled))
         # The buffer is one chunk long, and starts again only where a chunk does.
         self._filled = self._stored = self._filled % len(self._frames)

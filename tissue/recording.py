@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, pedigree, storage
+from tissue import checks, pedigree, storage, writing
 from tissue.census import ABSENT, ByNode, Census, single_frame
 from tissue.lattice import Lattice
 from tissue.transcriptome import Transcriptomes
@@ -65,7 +65,7 @@ class Recording:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Store the recording as a zarr folder, which ``xarray.open_zarr`` also opens."""
-        return storage.write(self, path, overwrite)
+        return writing.write(self, path, overwrite)
 
     def __len__(self) -> int:
         return len(self.times)

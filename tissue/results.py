@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, patterns, storage
+from tissue import checks, patterns, writing
 from tissue.frames import batches
 from tissue.recording import Recording
 from tissue.scenario import Experiment, Scenario
@@ -42,7 +42,7 @@ def produce(
     own_files = [*experiment.figures, *experiment.files]
     _refuse_earlier(folder, own_files, overwrite)
     _rehearse(experiment)
-    storage.destination(folder / RECORDING, overwrite)
+    writing.destination(folder / RECORDING, overwrite)
     outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
 
     tissue = experiment.tissue

@@ -3,44 +3,32 @@
 from __future__ import annotations
 
 import math
-import platform
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 import pandas as pd
-import scipy
 
-from tissue import checks, pedigree, percell, storage
+from tissue import checks, pedigree, percell, writing
 from tissue.cell import Cell, Cells, require_regulator
-from tissue.census_recorder import CensusRecorder
 from tissue.engine.stepper import Stepper, tidy
 from tissue.events import Events
 from tissue.initial import set_levels
 from tissue.lattice import Lattice, chain, from_graph
 from tissue.population import Population
+from tissue.protocol import recorder_for
 from tissue.readonly import ReadOnlyFrame, ReadOnlySeries, frozen
-from tissue.recorder import Recorder
 from tissue.recording import Recording
 from tissue.regulator import PROTEIN, Regulator, protein_genes
 from tissue.selection import Selection, select
 from tissue.settings import Signals, TissueParameters
-from tissue.version import __version__
 from tissue.watching import Watch
 
 if TYPE_CHECKING:
     import networkx as nx
-
-_VERSIONS = {
-    "tissue": __version__,
-    "python": platform.python_version(),
-    **{module.__name__: module.__version__ for module in (np, numba, scipy)},
-}
 
 
 class Tissue:
@@ -362,7 +350,8 @@ class Tissue:
             group.regulator.require_finite_work(group.settings(), group.size, duration)
         self._stepper.place(end)
         self._signals.check_effects(end)
-        recorder = self._recorder(record, n_frames, to, overwrite)
+        path = None if to is None else writing.destination(to, overwrite)
+        recorder = recorder_for(self, self._stepper, record, n_frames, path)
         self._recording, complete = None, False
         with Watch(lambda: self.time - start, duration, progress) as watch:
             try:
@@ -392,60 +381,3 @@ class Tissue:
             if not len(self):
                 return True
         return not stop() and self._stepper.advance(time, stop)
-
-    def _recorder(
-        self,
-        record: str | Iterable[str] | None,
-        n_frames: int,
-        to: str | Path | None,
-        overwrite: bool,
-    ) -> Recorder | CensusRecorder:
-        population, names = self._population, self._recorded(record)
-        rest = (
-            n_frames,
-            self._describe(),
-            None if to is None else storage.destination(to, overwrite),
-        )
-        if len(self._events) or population.has_vacancies or self.lattice.is_free:
-            wanted = partial(self._recorded, None) if record is None else lambda: names
-            return CensusRecorder(population, self._stepper, wanted, *rest)
-        return Recorder(population, self._stepper, names, *rest)
-
-    def _recorded(self, record: str | Iterable[str] | None) -> list[str]:
-        population = self._population
-        if record is None:
-            worked_out = population.names("read_outs").intersection(population.names("genes"))
-            return list(worked_out.append(population.names("variables")).unique())
-        names = list(dict.fromkeys(checks.name_list(record)))
-        for name in names:
-            regulators = [group.regulator for group in population.groups]
-            if not any(each.has(name) or name in each.inputs for each in regulators):
-                kinds = map(population.names, ("variables", "inputs", "read_outs", "genes"))
-                known = dict.fromkeys(each for kind in kinds for each in kind)
-                raise ValueError(checks.unknown("variable, gene or input", name, known))
-        return names
-
-    def _describe(self) -> dict[str, Any]:
-        regulators = []
-        for group in self._population.groups:
-            described, rows = group.regulator.describe(), slice(None)
-            if any(isinstance(x, np.ndarray) for x in group.parameters.values()):
-                rows = np.argsort(group.cells)  # type: ignore[assignment]
-            if len(self._population.groups) > 1:
-                described["cells"] = np.sort(group.cells)
-            regulators.append(described | {"parameters": group.settings(rows)})
-        births, held = self._population.births, self._population.clamps.items()
-        clamps = {f"{kind} {name}": levels.copy() for (kind, name), levels in held}
-        return {
-            "seed": self.seed,
-            "dt": self.dt,
-            "method": self._stepper.method.name,
-            "regulators": regulators,
-            "signals": {
-                name: each.describe(self._population) for name, each in self._signals.items()
-            },
-            **({"births": births.copy()} if births.any() else {}),
-            **({"events": self._events.describe()} if len(self._events) else {}),
-            **({"clamps": clamps} if clamps else {}),
-            "versions": dict(_VERSIONS),
-        }

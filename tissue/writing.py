@@ -1,0 +1,268 @@
+"""Writes recordings to disk, frame by frame, without ever putting an earlier one at risk."""
+
+from __future__ import annotations
+
+import logging
+import math
+import secrets
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tissue import checks
+from tissue.storage import FORMAT, FRAME_ARRAYS, ROW, StoredFrames, layout, open_group
+
+if TYPE_CHECKING:
+    from tissue.recording import Recording
+
+CHUNK_VALUES = 2**20
+_ROW_CHUNK_VALUES, _CHUNK_VARIABLES = 2**16, 64
+_APPENDED, _REWRITTEN = ("time", "row"), ("variable", "fate_name", "id")  # first dimensions
+_SMALL_CHUNK_VALUES = 2**15
+# zarr's default, blosc, reads past the end of a chunk that was cut short, and returns that.
+_COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
+
+
+def frames_per_chunk(n_frames: int, n_cells: int, n_variables: int) -> int:
+    return _even_part(n_frames, CHUNK_VALUES // (n_cells * max(n_variables, 1)))
+
+
+def _even_part(size: int, most: int) -> int:
+    """A chunk's length. The last chunk is stored at full length, so it should be nearly full."""
+    return math.ceil(size / math.ceil(size / max(most, 1))) if size else 1
+
+
+def destination(path: str | Path, overwrite: bool) -> Path:
+    """Where a recording may be written. Even `overwrite` replaces only another recording."""
+    path = checks.new_path(path, overwrite)
+    attributes = path / ".zattrs"
+    empty = path.is_dir() and not any(path.iterdir())
+    ours = attributes.is_file() and f'"{FORMAT}"'.encode() in attributes.read_bytes()
+    if path.exists() and not (empty or ours):
+        raise FileExistsError(f"{path} exists and is not a recording, so it is not overwritten")
+    for other in path.glob("[!.]*"):
+        if not (other / ".zarray").is_file():
+            raise FileExistsError(
+                f"{other} is no part of a recording; move it, or it would be lost"
+            )
+    return path
+
+
+def _beside(path: Path, purpose: str) -> Path:
+    return path.with_name(f"{path.name}.{purpose}-{secrets.token_hex(3)}")
+
+
+class Writer:
+    """Starts a stored recording with all but the frames of `recording`, and takes frames.
+
+    They go to `folder`. That is `path` itself, unless `draft` is set or an earlier recording is
+    there, which must outlast any failure: then it is a folder beside it, until `commit`.
+    """
+
+    def __init__(self, recording: Recording, path: Path, n_frames: int, *, draft: bool) -> None:
+        import zarr
+
+        _, n_cells, n_variables = recording.values.shape
+        if recording.census:
+            n_cells = (
+                int(np.mean(recording.census.counts) + 1)
+                if len(recording)
+                else len(recording.census.sites)
+            )
+        size = 8.0 * n_frames * (n_cells * n_variables + 1)
+        self.path = path.resolve()
+        free = shutil.disk_usage(self.path.parent).free
+        if size > free:
+            raise OSError(
+                f"the recording needs {size / 1e9:,.1f} GB, and the disk of {path} has "
+                f"{free / 1e9:,.1f} GB free; record less with every= or record="
+            )
+        self._overwrite = self.path.exists()
+        self.folder = _beside(self.path, "partial") if draft or self._overwrite else self.path
+        self.n_written = 0
+        frames = frames_per_chunk(n_frames, n_cells, n_variables)
+        cells = _even_part(n_cells, CHUNK_VALUES)
+        # A variable has chunks of its own, to be read alone, unless that makes many tiny files.
+        variables = _even_part(n_variables, _SMALL_CHUNK_VALUES // (frames * cells))
+        self.folder.mkdir()
+        try:
+            self._group = zarr.create_group(self.folder, zarr_format=2)
+            self._create(recording, (frames, cells, variables))
+        except BaseException:
+            self.discard()
+            raise
+
+    def _create(self, recording: Recording, frame_chunks: tuple[int, ...]) -> None:
+        arrays, attributes = layout(recording)
+        self._group.attrs.put(attributes)
+        self._growing = []
+        for name, (dimensions, data) in arrays.items():
+            if name in FRAME_ARRAYS:
+                chunks = frame_chunks[: data.ndim]
+                self._growing.append(self._array(name, dimensions, data, chunks, grows=True))
+            else:
+                self._whole_array(name, dimensions, data)
+
+    def _whole_array(self, name: str, dimensions: tuple[str, ...], data: Any) -> Any:
+        chunks = tuple(_even_part(size, CHUNK_VALUES) for size in data.shape)
+        array = self._array(name, dimensions, data, chunks, grows=False)
+        if data.size:
+            array[...] = data
+        return array
+
+    def _array(
+        self,
+        name: str,
+        dimensions: tuple[str, ...],
+        like: Any,
+        chunks: tuple[int, ...],
+        grows: bool,
+    ) -> Any:
+        described: dict[str, Any] = {"_ARRAY_DIMENSIONS": list(dimensions)}
+        if name in ("levels", "fate", "contact_count"):
+            described["coordinates"] = "node"
+        return self._group.create_array(
+            name,
+            shape=(0, *like.shape[1:]) if grows else like.shape,
+            dtype=str if like.dtype == object else like.dtype,
+            chunks=chunks,
+            # Noisy floats hardly compress, and trying would cost more than the simulation.
+            compressors=None if name in ("levels", ROW + "levels") else _COMPRESSOR,
+            fill_value=None,
+            attributes=described,
+            config={"write_empty_chunks": True},
+        )
+
+    def append(self, recording: Recording, frames: slice) -> None:
+        parts = recording.times[frames], recording.values[frames], recording.fate_codes[frames]
+        stop = self.n_written + len(parts[0])
+        for array, data in zip(self._growing, parts, strict=True):
+            array.resize((stop, *array.shape[1:]))
+            array[self.n_written : stop] = data
+        self.n_written = stop
+
+    def publish(self) -> None:
+        """Make the frames appended so far visible to readers."""
+        import zarr
+
+        for array, length in self._lengths():
+            if array.shape[0] != length:  # an append failed halfway
+                array.resize((length, *array.shape[1:]))
+        zarr.consolidate_metadata(self.folder, zarr_format=2)
+
+    def _lengths(self) -> list[tuple[Any, int]]:
+        return [(array, self.n_written) for array in self._growing]
+
+    def tell_if_beside(self) -> None:
+        if self.folder != self.path:
+            message = "the run did not finish, so %s is left as it was; its frames are in %s"
+            logging.getLogger("tissue").warning(message, self.path, self.folder)
+
+    def commit(self) -> None:
+        """Put what is published at `path`. An earlier recording goes only once that is done."""
+        if self.folder == self.path:
+            return
+        old = _beside(destination(self.path, self._overwrite), "old")
+        try:
+            if self.path.exists():
+                self.path.rename(old)
+            self.folder = self.folder.rename(self.path)
+        except BaseException:
+            if old.exists() and not self.path.exists():
+                old.rename(self.path)
+            raise
+        shutil.rmtree(old, ignore_errors=True)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def frames(self) -> dict[str, Any]:
+        """The fields of a `Recording` that reads the frames from `folder`."""
+        import zarr
+
+        times, values, fate_codes = (
+            zarr.open_array(self.folder / name, mode="r", zarr_format=2) for name in FRAME_ARRAYS
+        )
+        return {
+            "times": times[:],
+            "values": StoredFrames(self.folder, values),
+            "fate_codes": StoredFrames(self.folder, fate_codes),
+        }
+
+
+class CensusWriter(Writer):
+    """For cells that come and go, where the rows, the names and the lineage all grow."""
+
+    def _create(self, recording: Recording, _: tuple[int, ...]) -> None:
+        self._arrays: dict[str, Any] = {}
+        self._n_rows = 0
+        self.append(recording, slice(0))
+
+    def append(self, recording: Recording, frames: slice) -> None:
+        assert recording.census is not None
+        arrays, attributes = layout(recording)
+        first, stop, _ = frames.indices(len(recording))
+        rows = slice(*recording.census.starts[[first, stop]])
+        for name, (dimensions, data) in arrays.items():
+            kind = dimensions[0]
+            if kind not in (*_APPENDED, *_REWRITTEN):
+                if name not in self._arrays:
+                    self._arrays[name] = self._whole_array(name, dimensions, data)
+                continue
+            if name not in self._arrays:
+                width = [min(max(size, 1), _CHUNK_VARIABLES) for size in data.shape[1:]]
+                chunks = (
+                    _ROW_CHUNK_VALUES // max([1, *width]) if kind in ("row", "id") else 1024,
+                    *width,
+                )
+                self._arrays[name] = self._array(name, dimensions, data, chunks, grows=True)
+            start = {"time": self.n_written, "row": self._n_rows}.get(kind, 0)
+            _write_from(
+                self._arrays[name],
+                start,
+                data[{"time": frames, "row": rows}.get(kind, slice(None))],
+            )
+        self._group.attrs.put(attributes)
+        self.n_written, self._n_rows = (
+            self.n_written + stop - first,
+            self._n_rows + rows.stop - rows.start,
+        )
+
+    def _lengths(self) -> list[tuple[Any, int]]:
+        rows = (name for name in self._arrays if name.startswith(ROW))
+        frames = [(self._arrays[name], self.n_written) for name in ("time", "count")]
+        return frames + [(self._arrays[name], self._n_rows) for name in rows]
+
+
+def _write_from(array: Any, start: int, data: np.ndarray) -> None:
+    old = array.shape[1:]
+    array.resize((start + len(data), *data.shape[1:]))
+    if start and old != data.shape[1:]:
+        array[:start, old[0] :] = np.nan
+    if data.size:
+        array[start:] = data
+
+
+def write(recording: Recording, path: str | Path, overwrite: bool) -> Path:
+    path = destination(path, overwrite)
+    step = frames_per_chunk(*recording.values.shape)
+    writer = (CensusWriter if recording.census else Writer)(
+        recording, path, len(recording), draft=True
+    )
+    try:
+        for first in range(0, len(recording), step):
+            writer.append(recording, slice(first, first + step))
+        writer.publish()
+        writer.commit()
+    except BaseException:
+        if writer.folder != writer.path:
+            writer.discard()
+        raise
+    if recording.path == writer.path:  # it has replaced its own folder, and reads the new one
+        group = open_group(writer.path)
+        for name, (_, array) in layout(recording)[0].items():
+            if isinstance(array, StoredFrames):
+                array.attach(writer.path, group[name])
+    return path
