@@ -67,6 +67,7 @@ def test_knock_out_and_overexpression_reach_the_target():
 
     assert means(NETWORK).to_dict() == pytest.approx({"a": 1, "b": 0.05}, abs=0.04)
     assert means(NETWORK.knock_out("a")).to_dict() == pytest.approx({"a": 0, "b": 1}, abs=0.04)
+    assert means(NETWORK.knock_out("b").overexpress("b"))["b"] == pytest.approx(1, abs=0.04)
     assert means(NETWORK.overexpress("b", fold=3))["b"] == pytest.approx(3, abs=0.05)
 
 

@@ -88,7 +88,7 @@ def test_real_cells_are_a_start():
     [
         (lambda: snapshots(NETWORK, [-1]), "none below 0"),
         (lambda: snapshots(NETWORK, []), "one or more"),
-        (lambda: snapshots(NETWORK, [1], capture=2), "share of molecules"),
+        (lambda: snapshots(NETWORK, [1], capture=2), "capture must be a share"),
         (lambda: snapshots(NETWORK, [1], n_cells=3, lattice=ts.lattice.chain(3)), "not both"),
         (lambda: snapshots(NETWORK, [1], signals={"stimulus": ts.NeighborSum("a")}), "a lattice"),
         (lambda: load("collier")().tissue.counts(), "there are none"),

@@ -260,3 +260,9 @@ def test_each_of_many_genes_bursts_at_its_own_rate(n_genes):
     network = ts.Bursting({}, genes=names, min_frequency=rates, max_frequency=rates, mrna_decay=1)
     means = cells_of(network, 12, 1000).expression.mean().to_numpy()
     assert (np.abs(means - 50 * rates) <= 4.5 * 50 * np.sqrt(rates / 1000)).all()
+
+
+def test_the_ode_limit_has_the_burn_in_too():
+    network = ts.Bursting({("stimulus", "g"): 9}, protein_decay=0.1, burn_in=10)
+    protein = ts.Tissue.single(network.ode()).protein.at[0, "g"]
+    assert protein == pytest.approx(0.5 * (1 - np.exp(-1)))

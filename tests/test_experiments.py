@@ -1,5 +1,6 @@
 """Selections, clamps and events, with every kind of regulator."""
 
+import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -167,3 +168,36 @@ def test_bad_input_is_refused_at_once(attempt, message):
 
 def test_a_tissue_without_events_keeps_the_plain_recording():
     assert ts.Tissue(hexagonal(3, 3), relay, signals={"u": 1}).run(1).census is None
+
+
+def test_masks_sets_and_tuple_labels_select_what_they_name():
+    tissue = ts.Tissue(nx.grid_2d_graph(2, 2), relay, signals={"u": 1}, initial={"a": [0, 0, 1, 1]})
+    for options in {"nodes": tissue.fates == "on"}, {"ids": np.arange(4) > 1}, {"ids": {2, 3}}:
+        assert list(tissue.select(**options).nodes) == [(1, 0), (1, 1)]
+    assert list(tissue.select(nodes=(0, 1)).ids) == [1]
+
+
+def test_a_clamped_parameter_outlasts_edits_and_drugs_leave_other_clamps_alone():
+    tissue = row(3, initial={"a": 1})
+    tissue.select(nodes=0).clamp(k=5)
+    tissue.events.drug({"k": 2}, start=0, stop=40, nodes=[0, 1])
+    tissue.events.drug({"k": 7}, start=20, stop=60, nodes=[1])
+    tissue.events.at(1, lambda t: t.select().set_regulator(relay(k=3)))
+    levels = tissue.run(80, every=20)["b"].iloc[1:]
+    assert_allclose(levels, [[2, 2, 3], [2, 7, 3], [5, 7, 3], [5, 3, 3]], atol=1e-6)
+
+
+def test_releasing_a_fate_frees_the_whole_cell():
+    tissue = load("airway")(size=3, notch="blocked").tissue
+    tissue.select().clamp("basal")
+    tissue.select().release("basal")
+    assert set(tissue.run(30).fates.iloc[-1]) == {"ciliated"}
+
+
+@pytest.mark.parametrize(("basal", "level"), [(50, 0), (-50, 100)])
+def test_a_clamp_of_short_lived_mrna_sets_its_protein(basal, level):
+    network = ts.Bursting({}, genes=["g"], basal=basal, mrna_half_life=0.5, protein_half_life=10)
+    tissue = ts.Tissue(chain(20), network, seed=1)
+    tissue.select().clamp(g=level)
+    tissue.run(100)
+    assert tissue.protein["g"].mean() == pytest.approx(level / 100, abs=0.01)

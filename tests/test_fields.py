@@ -82,3 +82,11 @@ def test_on_a_free_sheet_a_gradient_belongs_to_places_and_values_per_cell_are_in
 def test_bad_input_is_refused(signal, message):
     with pytest.raises(ValueError, match=message):
         ts.Tissue(hexagonal(3, 3), reader, signals={"c": signal()})
+
+
+@pytest.mark.parametrize(("start", "stop"), [(1.02, 1.03), (0, 0.2)])
+def test_a_pulse_of_secretion_is_not_lost(start, stop):
+    field = ts.Diffusion(ts.Pulse(1 / (stop - start), start=start, stop=stop), diffusion=1)
+    row = ts.Tissue(chain(2), reader, signals={"c": field})
+    row.run(1.1)
+    assert_allclose(row.inputs["c"], 1, atol=0.03)

@@ -100,7 +100,7 @@ def test_rows_keep_their_order_and_cells_their_neighbors(colony):
 def test_few_cells_on_a_line_are_a_chain_and_can_all_die(count):
     positions, nodes = np.arange(count)[:, None] * [0.6, 0.8], np.arange(count) + 10
     lattice = lattice_of(positions, nodes)
-    assert lattice.nodes is nodes and lattice.name == "sheet"
+    assert lattice.nodes == list(nodes) and lattice.is_free
     assert list(lattice.graph.edges) == list(nx.path_graph(nodes).edges)
     assert rearranged(positions, np.arange(count), NONE, np.random.default_rng(0)).shape == (0, 2)
 

@@ -219,6 +219,8 @@ def test_a_tissue_whose_cells_all_die_ends_cleanly(lattice, tmp_path):
     assert recording.n_cells.iloc[-1] == len(tissue) == 0 and recording.times[-1] < 15
     assert len(tissue.run(1)) == 1 and tissue.expression.empty and not recording.to_anndata().n_obs
     assert ts.patterns.summary(recording)["fate_shares"]["sender"] == 0
+    recording.snapshot(tmp_path / "none.png")
+    assert not len(ts.Recording.open(recording.at().save(tmp_path / "none.zarr")).lattice)
     assert len(list(draw(recording, tmp_path))) == 4
     with Image.open(recording.movie(tmp_path / "cells.gif", color="delta", limits=(0, 1))) as movie:
         inked = [(np.array(x.convert("L")) < 250).mean() for x in ImageSequence.Iterator(movie)]
@@ -247,3 +249,26 @@ def test_a_repaired_airway_is_like_an_uninjured_one():
         touching += ts.patterns.touching(recording, "ciliated") + summary["vacant_sites"]
     before, after = np.mean(shares, axis=0)
     assert after == pytest.approx(before, abs=0.02) and not touching
+
+
+def test_rounds_keep_their_pace_under_a_regulator_with_long_steps():
+    colony = ts.Tissue(free_sheet(1), ts.Bursting({}, genes=["g"]), seed=1)
+    colony.events.divide(where=lambda x: x.age >= 24)
+    assert colony.dt == 10 and colony.run(96).n_cells.iloc[-1] == 16
+
+
+@pytest.mark.parametrize(("start", "stop"), [(0, 9.5), (1, 1.7)])
+def test_a_rate_acts_for_exactly_its_span(start, stop):
+    sheet = ts.Tissue(chain(200_000), counter, seed=1)
+    sheet.events.die(0.02, start=start, stop=stop)
+    assert sheet.run(12).n_cells.iloc[-1] == pytest.approx(
+        2e5 * np.exp(-0.02 * (stop - start)), abs=500
+    )
+
+
+def test_the_last_cell_of_a_kind_may_die_while_others_listen_for_it():
+    network = ts.Bursting({}, genes=["g"], basal=9)
+    signals = {"neighbor_delta": ts.NeighborMean("protein:g")}
+    colony = ts.Tissue(free_sheet(4), [COLLIER, network] * 2, signals=signals, seed=1)
+    colony.events.die(where=lambda x: x.g > 10)
+    assert colony.run(100).n_cells.iloc[-1] == 2 and not colony.inputs.any(axis=None)

@@ -352,8 +352,9 @@ class Cells(Mapping[Hashable, Cell]):
         population = self._population
         population.births[cells] = population.time - age
         if population.ids[cells[0]] == VACANT:
-            for levels in population.clamps.values():
-                levels[cells] = np.nan
+            for key, levels in population.clamps.items():
+                levels[cells] = levels[cells] if key.is_drug else np.nan
+            population.touch(Change.SETTINGS)
             population.set_ids(cells, population.pedigree.begin(np.array([-1]), population.time))
 
     def __iter__(self) -> Iterator[Hashable]:

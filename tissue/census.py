@@ -14,7 +14,7 @@ from tissue.lattice import FREE, Lattice
 if TYPE_CHECKING:
     from tissue.recording import Recording
 
-ABSENT = -1  # as the code of a fate, or of a regulator
+ABSENT = -1  # as an id, or as the code of a fate or a regulator
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,10 @@ class Census:
 
     def fields(self, times: np.ndarray) -> dict[str, Any]:
         """Those of a `Recording`. A free sheet has a node for each cell that lived in the run."""
-        lattice, ids = self.sites, np.arange(len(self.sites))
-        if self.sites.is_free:
+        lattice, ids = self.sites, np.full(len(self.sites), ABSENT)
+        if len(times) and not self.sites.is_free:
+            ids[self.of_frame("site", len(times) - 1)] = self.of_frame("id", len(times) - 1)
+        elif self.sites.is_free:
             first, last = times[[0, -1]] if len(times) else (np.inf, np.inf)
             gone = self.lineage["ended"] <= first
             ids = np.flatnonzero((self.lineage["born"] <= last) & (~gone | gone.all()))
@@ -112,7 +114,8 @@ def single_frame(recording: Recording, census: Census, frame: int) -> Recording:
         lattice = census.sites.among(census.of_frame("site", frame))
     members = [np.flatnonzero(models == k) for k in range(len(recording.metadata["regulators"]))]
     regulators = [
-        x | {"cells": y} for x, y in zip(recording.metadata["regulators"], members, strict=True)
+        each | {"cells": cells, "parameters": _shared(each["parameters"])}
+        for each, cells in zip(recording.metadata["regulators"], members, strict=True)
     ]
     with_bases = (each["cells"] for each in regulators if each["has_basis"])
     return replace(
@@ -129,3 +132,8 @@ def single_frame(recording: Recording, census: Census, frame: int) -> Recording:
         metadata=recording.metadata | {"regulators": regulators},
         census=None,
     )
+
+
+def _shared(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Values per cell are those of the cells at the start, and so would mislead."""
+    return {name: "per cell" if np.ndim(x) else x for name, x in parameters.items()}

@@ -22,6 +22,7 @@ Test = Callable[[Any], Any]
 
 _STEPS_BETWEEN_TESTS, _STEPS_BETWEEN_DRAWS = 10, 50
 _CHANCE_PER_DRAW = 0.1
+_LONGEST_INTERVAL = 1.0  # by default; exact regulators take steps far longer than is safe here
 
 
 @dataclass(eq=False)
@@ -39,7 +40,9 @@ class _Event:
     @property
     def due(self) -> float:
         time = tidy(self.start + self.turn * self.every)
-        return time if time <= self.stop and (self.every or not self.turn) else math.inf
+        return (
+            time if time <= self.stop * (1 + 1e-12) and (self.every or not self.turn) else math.inf
+        )
 
 
 class Events:
@@ -48,11 +51,12 @@ class Events:
     An action is any function of the tissue. It can do all that a script can between runs.
     """
 
-    __slots__ = ("_events", "_population", "_tissue")
+    __slots__ = ("_events", "_n_drugs", "_population", "_tissue")
 
     def __init__(self, tissue: Tissue, population: Population) -> None:
         self._tissue, self._population = tissue, population
         self._events: list[_Event] = []
+        self._n_drugs = 0
 
     def __len__(self) -> int:
         return len(self._events)
@@ -74,12 +78,12 @@ class Events:
         )
 
     def when(self, condition: Action, action: Action, *, every: float | None = None) -> None:
-        """Call ``action(tissue)`` once ``condition(tissue)`` holds: it is tested every 10 steps."""
+        """Call ``action(tissue)`` once ``condition(tissue)`` holds: it is tested in rounds."""
         described = {
             "condition": _source("condition", condition),
             "action": _source("action", action),
         }
-        interval = _STEPS_BETWEEN_TESTS * self._tissue.dt if every is None else every
+        interval = self._usual_interval(None) if every is None else every
         self._repeat(action, {"event": "when", **described}, interval, self._tissue.time, math.inf)
         self._events[-1].until = condition
 
@@ -94,10 +98,11 @@ class Events:
             raise TypeError(f"a drug maps names to levels, as {{'f': -0.6}} does; not {levels!r}")
         for name, level in levels.items():
             checks.number(f"the level of {name!r}", level)
-            clamps.kind_of(self._population, name, self._population.everyone)
+            clamps.kinds_of(self._population, name, self._population.everyone)
         rehearsal: dict[str, Any] = cells | {"share": None, "count": None, "allow_none": True}
         self._tissue.select(**rehearsal)
-        drug, start = _Drug(dict(levels), cells), self._coming("start", start)
+        self._n_drugs += 1
+        drug, start = _Drug(self._n_drugs, dict(levels), cells), self._coming("start", start)
         stop = None if stop is None else checks.number("stop", stop, above=start)
         self._events.append(_Event(drug.add, {"event": "drug", "levels": dict(levels)}, start))
         if stop is not None:
@@ -127,7 +132,7 @@ class Events:
         split, then
             For asymmetry: as in `Selection.divide`, and a function of what that returns.
         every
-            The time between rounds. By default 10 steps; with a `rate` 50, or less if that is high.
+            The time between rounds. By default 10 steps, or with a `rate` 50, but at most 1.
         """
         selection.shares_of(self._population, split or {})
         more = {"split": dict(split or {}), "then": then and _source("then", then)}
@@ -161,21 +166,24 @@ class Events:
         start: float | None,
         stop: float,
     ) -> None:
-        dt, rate = self._tissue.dt, rule.rate
+        rate = rule.rate
         if rate is None and rule.leaving is None and not rule.criteria:
             raise ValueError("give a rate, or a condition: fate, where or leaving")
         if rate is not None:
             rate = checks.number("rate", rate, least=0)
             if rule.leaving is not None:
                 raise ValueError("leaving a fate is a moment, so it has no rate; give one of them")
-        if every is None:
-            steps = (
-                min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt)
-                if rate
-                else _STEPS_BETWEEN_TESTS
-            )
-            every = tidy(dt * (math.floor(steps + 1e-9) or steps))
-        rule.interval = checks.number("every", every, above=0)
+        every = checks.number(
+            "every", self._usual_interval(rate) if every is None else every, above=0
+        )
+        first = None if start is None else self._coming("start", start)
+        if rate:  # a round stands for the time before it, so they must fill the span exactly
+            first = self._tissue.time if first is None else first
+            if stop != math.inf:
+                span = checks.number("stop", stop, above=first) - first
+                every = span / math.ceil(span / every - 1e-9)
+            first += every
+        rule.interval = every
         if rate and rule.chance > 1:
             raise ValueError(
                 f"at a rate of {rate:g}, every can be at most {math.log(2) / rate:.3g}"
@@ -183,15 +191,24 @@ class Events:
         rule.prepare(self._population)
         where = rule.criteria.get("where")
         described |= {**rule.criteria, "where": where and source_of(where)}
-        first = None if start is None else checks.number("start", start) + every * bool(rate)
         self._repeat(rule, described | {"rate": rate, "leaving": rule.leaving}, every, first, stop)
+
+    def _usual_interval(self, rate: float | None) -> float:
+        dt = self._tissue.dt
+        steps = (
+            min(_STEPS_BETWEEN_DRAWS, _CHANCE_PER_DRAW / rate / dt)
+            if rate
+            else _STEPS_BETWEEN_TESTS
+        )
+        steps = min(steps, _LONGEST_INTERVAL / dt)
+        return tidy(dt * (math.floor(steps + 1e-9) or steps))
 
     def _repeat(
         self, action: Action, described: dict, every: float, start: float | None, stop: float
     ) -> None:
         every = checks.number("the interval", every, above=0)
         start = self._coming("start", self._tissue.time + every if start is None else start)
-        stop = stop if stop == math.inf else checks.number("stop", stop, least=start)
+        stop = stop if stop == math.inf else checks.number("stop", stop, least=tidy(start))
         self._events.append(_Event(action, described, start, every, stop))
 
     def _coming(self, what: str, time: float) -> float:
@@ -228,11 +245,15 @@ def _source(what: str, function: Any) -> str:
 
 @dataclass
 class _Drug:
+    number: int
     levels: dict[str, float]
     cells: dict[str, Any]
 
     def add(self, tissue: Tissue) -> None:
-        tissue.select(**self.cells).clamp(self.levels)
+        population = tissue._population
+        cells = tissue.select(**self.cells)._cells if self.cells else population.everyone
+        if len(cells):
+            clamps.clamp(population, cells, self.levels, self.number)
 
     def wash_out(self, tissue: Tissue) -> None:
-        tissue.select(allow_none=True).release(*self.levels)
+        clamps.wash_out(tissue._population, self.number)

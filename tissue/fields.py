@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
@@ -50,6 +51,7 @@ class Gradient(Signal):
 
 
 _LEVEL, _SLOPE, _LAST_SLOPE, _DECAY, _FIXED, _TIME = range(6)
+_STEPS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
 
 
 @Kernel
@@ -93,6 +95,16 @@ class Diffusion(Signal):
             checks.number(name, float(np.min(np.asarray(getattr(self, name)), initial=0)), least=0)
         if not isinstance(self.fixed, pd.Series | None):
             raise TypeError("fixed maps nodes to levels, as {0: 1.0} does")
+
+    @property
+    def longest_step(self) -> float:
+        """Short beside its secretion's changes and, as far as `_STEPS` go, its own."""
+        uneven = self.fixed is not None or np.ndim(self.initial) > 0
+        rate = float(np.max(self.decay)) + self.diffusion * uneven
+        own = next(x for x in (*_STEPS, 0) if x * rate <= 0.1) or _STEPS[-1]
+        return min(
+            own if rate > 0.1 else math.inf, *(x.holding_step for x in self.secretion.walk())
+        )
 
     def _rows(self, population: Population) -> np.ndarray:
         """What each site has of it, which daughters on a free sheet inherit."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,19 @@ class Change(IntEnum):
 
 VACANT = -1  # as an id
 MAX_CELLS = 1_000_000  # of a free sheet, unless the user says otherwise
+GENE, INPUT, PARAMETER = "gene", "input", "parameter"
+
+
+class Clamp(NamedTuple):
+    """What is held. `cause` is a drug's number, the fate that is held, or else None."""
+
+    kind: str
+    name: str
+    cause: int | str | None
+
+    @property
+    def is_drug(self) -> bool:
+        return isinstance(self.cause, int)
 
 
 class Population:
@@ -40,7 +53,7 @@ class Population:
         The numbers that key the cells' random streams and name them in recordings. A vacant site
         keeps a regulator and a state, but nobody hears or sees it.
     clamps
-        By kind and name, a level for each cell or NaN. Daughters inherit them.
+        A level for each cell, or NaN. Later ones override earlier ones. Daughters inherit them.
     fields
         By signal, its values in each place, on the last axis. A free sheet takes them along.
     births
@@ -58,7 +71,8 @@ class Population:
         self.births = np.zeros(len(lattice))
         self.pedigree = Pedigree(len(lattice))
         self.n_living, self.has_vacancies, self.max_cells = len(lattice), False, MAX_CELLS
-        self.clamps: dict[tuple[str, str], np.ndarray] = {}
+        self.clamps: dict[Clamp, np.ndarray] = {}
+        self._retired: list[Regulator] = []
         self.fields: dict[Hashable, np.ndarray] = {}
         self._seed = seed
         self._fate_names: tuple[str, ...] = (UNCOMMITTED,)
@@ -107,8 +121,27 @@ class Population:
                 self._enter(strangers, group.regulator, group.settings(rows[0]))  # type: ignore[arg-type]
             if group.copy(rows, self.row_of[own]) or group.has_edits:
                 self.touch(Change.SETTINGS)
-        for levels in self.clamps.values():
+        for key, levels in self.clamps.items():
+            if key.kind == PARAMETER and not np.array_equal(levels[sites], levels[cells], True):
+                self.touch(Change.SETTINGS)
             levels[sites] = levels[cells]
+
+    def clamped(self, kind: str) -> list[tuple[str, np.ndarray]]:
+        return [(key.name, levels) for key, levels in self.clamps.items() if key.kind == kind]
+
+    def in_effect(self, group: Group) -> dict[str, percell.Value]:
+        """A group's parameters, under any clamps."""
+        settings = group.settings()
+        for name, levels in self.clamped(PARAMETER):
+            if name in settings:
+                own = levels[group.cells]
+                settings[name] = np.where(np.isnan(own), settings[name], own)
+        return settings
+
+    @property
+    def all_regulators(self) -> list[Regulator]:
+        """With those whose last cell has gone, since signals and events may name their genes."""
+        return [*(group.regulator for group in self.groups), *self._retired]
 
     def move_to(self, lattice: Lattice, mothers: np.ndarray) -> None:
         """Go on with another free sheet, whose cells are copies of those at `mothers`."""
@@ -191,7 +224,10 @@ class Population:
         """Close the gaps that cells have left, and put all in the order that runs fastest."""
         if self.changed < Change.MEMBERS:
             return
-        self.groups = [group for group in self.groups if (group.cells >= 0).any()]
+        for group in [each for each in self.groups if not (each.cells >= 0).any()]:
+            self.groups.remove(group)
+            if not any(map(group.regulator.same_model, self._retired)):
+                self._retired.append(group.regulator)
         for index, group in enumerate(self.groups):
             cells = group.cells
             if self._ranks is not None or cells[0] < 0 or (cells[1:] <= cells[:-1]).any():
@@ -251,7 +287,7 @@ class Population:
         self, names: Sequence[str], groups: Sequence[Group] | None = None, kind: str = "gene"
     ) -> None:
         """Refuse a name that is no gene or variable, in any group or in those given."""
-        regulators = [group.regulator for group in groups or self.groups]
+        regulators = [group.regulator for group in groups] if groups else self.all_regulators
         for name in names:
             if not any(regulator.has(name) for regulator in regulators):
                 known = (

@@ -68,7 +68,7 @@ def _describe(tissue: Tissue, population: Population) -> dict[str, Any]:
             described["cells"] = np.sort(group.cells)
         regulators.append(described | {"parameters": group.settings(rows)})
     births, held = population.births, population.clamps.items()
-    clamps = {f"{kind} {name}": levels.copy() for (kind, name), levels in held}
+    clamps = [key._asdict() | {"levels": levels.copy()} for key, levels in held]
     return {
         "seed": tissue.seed,
         "dt": tissue.dt,

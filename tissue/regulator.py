@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -191,8 +191,8 @@ class Regulator:
         """The step of a tissue that is given none."""
         return 0.02 if any(np.any(each) for each in self.noise_strengths(parameters)) else 0.1
 
-    def holding_step(self, parameters: Parameters) -> float:
-        """If it steps itself: the longest default step of a tissue whose signals change."""
+    def holding_step(self, parameters: Parameters, clamped: Container[str]) -> float:
+        """If it steps itself: the longest default step under clamps, or signals that change."""
         return math.inf
 
     def require_finite_work(self, parameters: Parameters, n_cells: int, duration: float) -> None:

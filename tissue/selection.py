@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from tissue import checks, clamps, percell, turnover
 from tissue import fates as fating
 from tissue.cell import Cell, require_regulator
-from tissue.population import Change, Population
+from tissue.population import PARAMETER, Change, Population
 from tissue.regulator import Regulator
 
 
@@ -79,7 +79,7 @@ class Selection:
             value = checks.number(repr(name), value)
             if any(group.regulator.has(name) for group, _, _ in population.split(cells)):
                 population.write(cells, [name], np.full((len(cells), 1), value))
-            elif clamps.kind_of(population, name, cells) == clamps.PARAMETER:
+            elif PARAMETER in clamps.kinds_of(population, name, cells):
                 population.set_parameters(cells, {name: value})
             else:
                 raise ValueError(f"{name!r} is an input, which its signal sets; use clamp")
@@ -109,8 +109,8 @@ class Selection:
             clamps.knock_out(self._population, cells, names)
 
     def release(self, *names: str) -> None:
-        """End the clamps of these names, or all. Parameters get their earlier values back."""
-        clamps.release(self._population, self._cells, names or None)
+        """End the clamps of these names, or all."""
+        clamps.release(self._population, self._cells, names)
 
     def ablate(self) -> None:
         """The cells die."""
@@ -185,13 +185,17 @@ def _brief(value: Any) -> str:
 def meeting(population: Population, cells: np.ndarray, criterion: str, value: Any) -> np.ndarray:
     """Those of `cells` that meet one criterion."""
     lattice = population.lattice
-    if criterion == "ids":
-        return cells[np.isin(population.ids[cells], np.ravel(value))]
-    if criterion == "nodes":
-        nodes: Iterable[Hashable] = value if isinstance(value, Iterable) else [value]
-        nodes = [value] if isinstance(value, str) else nodes
+    if criterion in ("ids", "nodes"):
+        is_one = isinstance(value, str) or not isinstance(value, Iterable)
+        is_one |= isinstance(value, tuple) and value in lattice.labels
+        labels = pd.Index([value] if is_one else list(value), tupleize_cols=False)
+        if labels.dtype == bool:
+            marked = percell.of_living(criterion, value, population)
+            return np.intersect1d(cells, population.living[np.asarray(marked) > 0])
+        if criterion == "ids":
+            return cells[np.isin(population.ids[cells], labels)]
         return np.intersect1d(
-            cells, percell.places("nodes", _index(nodes), lattice, complete=False)
+            cells, percell.places("nodes", labels.unique(), lattice, complete=False)
         )
     if criterion == "fate":
         wanted, names = checks.name_list(value), population.fate_names
@@ -209,10 +213,6 @@ def meeting(population: Population, cells: np.ndarray, criterion: str, value: An
         raise ValueError(f"center needs {positions.shape[1]} coordinates, not {value[0]!r}")
     radius = checks.number("radius", value[1], least=0)
     return cells[np.linalg.norm(positions - center, axis=1) <= radius * (1 + 1e-9)]
-
-
-def _index(nodes: Iterable[Hashable]) -> pd.Index:
-    return pd.Index(list(nodes), tupleize_cols=False).unique()
 
 
 def _passing(population: Population, cells: np.ndarray, test: Callable[[Any], Any]) -> np.ndarray:

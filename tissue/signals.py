@@ -45,6 +45,17 @@ class Signal:
         return math.inf
 
     @property
+    def holding_step(self) -> float:
+        """Over a step this short, it can be held at one value."""
+        # A user's function has no known details, only a resolution at which to look at it.
+        return self.detail * (4 if self.moments is None else 0.05)
+
+    @property
+    def longest_step(self) -> float:
+        """The longest default step of any tissue that has this signal."""
+        return math.inf
+
+    @property
     def moments(self) -> tuple[float, ...] | None:
         """The times at which the signal changes course, or None if they are not known."""
         return ()

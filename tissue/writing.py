@@ -26,7 +26,7 @@ _COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
 
 
 def frames_per_chunk(n_frames: int, n_cells: int, n_variables: int) -> int:
-    return _even_part(n_frames, CHUNK_VALUES // (n_cells * max(n_variables, 1)))
+    return _even_part(n_frames, CHUNK_VALUES // max(n_cells * n_variables, n_cells, 1))
 
 
 def _even_part(size: int, most: int) -> int:

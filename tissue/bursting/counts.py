@@ -25,8 +25,7 @@ def draw_counts(
     seed: int | None,
 ) -> pd.DataFrame:
     """Bursting cells × their `known` genes: Poisson, with a mean of `capture` times the mRNA."""
-    if checks.number("capture", capture, above=0) > 1:
-        raise ValueError(f"capture is the share of molecules that are counted, not {capture}")
+    checks.share("capture", checks.number("capture", capture, above=0))
     networks = networks_in(metadata)
     if not networks:
         raise ValueError("counts are drawn from the mRNA of Bursting cells, and there are none")

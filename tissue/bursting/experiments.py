@@ -11,6 +11,7 @@ import pandas as pd
 
 from tissue import checks
 from tissue.contact_signals import LateralInhibition, NeighborMean, NeighborSum
+from tissue.fields import Diffusion
 from tissue.lattice import chain
 from tissue.simulation import Tissue
 
@@ -90,7 +91,7 @@ def snapshots(
 def _require_independent(tissue: Tissue) -> None:
     for name, signal in tissue.signals.items():
         if any(
-            isinstance(part, NeighborSum | NeighborMean | LateralInhibition)
+            isinstance(part, NeighborSum | NeighborMean | LateralInhibition | Diffusion)
             for part in signal.walk()
         ):
             raise ValueError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -221,7 +221,11 @@ class Bursting(Regulator):
     def overexpress(self, *genes: str, fold: float = 1.0) -> Bursting:
         """A copy in which these genes always burst, at `fold` times their highest rate."""
         checks.require_known("gene", genes, dict.fromkeys(self.genes))
-        highest = self.kinetics[["min_frequency", "max_frequency"]].max(axis=1)[list(genes)]
+        table = self.kinetics.loc[list(genes)]
+        highest = table[["min_frequency", "max_frequency"]].max(axis=1)
+        # A gene that was knocked out gets the rate that gives it a protein level of 1.
+        made = table["translation"] * table["burst_size"] / table["mrna_decay"]
+        highest = highest.where(highest > 0, table["protein_decay"] / made)
         rates = checks.number("fold", fold, above=0) * highest
         return self.replace(min_frequency=rates, max_frequency=rates)
 
@@ -232,7 +236,8 @@ class Bursting(Regulator):
         """
         from tissue.bursting.sources import counts_of
 
-        mrna = counts_of(counts, self.genes) / checks.number("capture", capture, above=0)
+        capture = checks.share("capture", checks.number("capture", capture, above=0))
+        mrna = counts_of(counts, self.genes) / capture
         protein = mrna * (self._rates["translation"] / self._rates["protein_decay"])
         return pd.concat([mrna, protein.add_prefix(PROTEIN)], axis="columns")
 
@@ -245,7 +250,8 @@ class Bursting(Regulator):
         if not self.burn_in:
             return limit
         cell = Tissue.single(limit(speed=1), signals=dict.fromkeys(self.inputs, 0), seed=0)
-        return OdeLimit(self, self._edges, self._fates, cell.run(self.burn_in).values[-1, 0])
+        cell.run(self.burn_in, record=[])
+        return OdeLimit(self, self._edges, self._fates, cell.state.to_numpy()[0])
 
     def checked(self, name: str, value: Any) -> Any:
         value = super().checked(name, value)
@@ -278,8 +284,11 @@ class Bursting(Regulator):
         interruptible = 1e4 / (self._highest.sum() or 1e-300)
         return _in_tissue_time(min(self._window, interruptible), parameters)
 
-    def holding_step(self, parameters: Parameters) -> float:
-        return _in_tissue_time(_HOLDING / self._rates["protein_decay"].max(), parameters)
+    def holding_step(self, parameters: Parameters, clamped: Container[str]) -> float:
+        # Within a step, clamped mRNA bursts and decays, and its protein would show that.
+        leaks = [gene in clamped and PROTEIN + gene not in clamped for gene in self.genes]
+        rates = np.maximum(self._rates["protein_decay"], self._rates["mrna_decay"] * leaks)
+        return _in_tissue_time(_HOLDING / rates.max(), parameters)
 
     def require_finite_work(self, parameters: Parameters, n_cells: int, duration: float) -> None:
         rates, hours = self._rates, duration * float(np.max(parameters["speed"]))

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from tissue.clamps import INPUT
 from tissue.engine import holding, methods, noise, scheduler, threads
 from tissue.engine.compiling import records
 from tissue.engine.kernel import BLOCK, Callback
 from tissue.engine.methods import Method
 from tissue.engine.program import Call, Program, Workspace
 from tissue.engine.scheduler import BEGIN, OBSERVE, PUBLISH, RESTORE, STAGE
+from tissue.population import INPUT
 from tissue.signals import Constant, Signal
 
 
@@ -62,13 +62,13 @@ class Assembly:
         self.observed.append(program.kept(len(regulator.inputs)))
         program.assign(program.per_cell(self.observed[-1]), program.inputs)
         programs = {OBSERVE: listen + program.take() + publish}
-        regulator.emit_start(program, program.group.settings())
+        regulator.emit_start(program, program.population.in_effect(program.group))
         start = program.take()
         holding.hold_state(program)
         publish = (hold := program.take()) + publish
         programs[PUBLISH] = start + publish
 
-        regulator.emit(program, program.group.settings())
+        regulator.emit(program, program.population.in_effect(program.group))
         if regulator.steps_itself:
             check = methods.check_cells if regulator.cell_major else methods.check_rows
             program.call(check, program.state, len(regulator.variables))
@@ -127,11 +127,12 @@ def _workers(n_threads: int) -> np.ndarray:
 
 
 def _listen(program: Program, signals: Mapping[str, Signal]) -> list[Call]:
+    clamped = dict(program.population.clamped(INPUT))
     for row, name in enumerate(program.group.regulator.inputs):
         if name in signals:
             program.wired.add(name)
         signal = signals.get(name) or Constant(program.group.regulator.input_defaults[name])
-        if (INPUT, name) in program.population.clamps:  # it must not overwrite a constant for good
+        if name in clamped:  # it must not overwrite a constant for good
             program.assign(program.inputs.part(row), signal.operand(program))
         else:
             signal.emit(program, program.inputs.part(row))
@@ -142,7 +143,7 @@ def _listen(program: Program, signals: Mapping[str, Signal]) -> list[Call]:
 def _noise(program: Program, keep: bool) -> tuple[list[Call], list[Call]]:
     """The calls that draw a sub-step's noise, and those that add it to the rates of each stage."""
     regulator = program.group.regulator
-    strengths = regulator.noise_strengths(program.group.settings())
+    strengths = regulator.noise_strengths(program.population.in_effect(program.group))
     if not any(np.any(strength) for strength in strengths):
         return [], []
     n_forces = len(regulator.variables) - regulator.zero_sum_noise

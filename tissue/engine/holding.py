@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.clamps import GENE, INPUT
 from tissue.engine.compiling import cached
 from tissue.engine.kernel import Block, IntRow, Kernel, Row, Table
+from tissue.population import GENE, INPUT
 
 if TYPE_CHECKING:
     from tissue.engine.program import Program
@@ -45,20 +45,20 @@ def silence(block: Block, row: Row, ids: IntRow) -> None:
 
 
 def hold_inputs(program: Program) -> None:
-    clamps = program.population.clamps
-    for row, name in enumerate(program.group.regulator.inputs):
-        if (INPUT, name) in clamps:
+    inputs = program.group.regulator.inputs
+    for name, levels in program.population.clamped(INPUT):
+        if name in inputs:
             program.wired.add(name)
-            program.call(_hold_row, program.inputs.part(row), program.live(clamps[INPUT, name]))
+            program.call(_hold_row, program.inputs.part(inputs.index(name)), program.live(levels))
 
 
 def hold_state(program: Program) -> None:
     """Put clamped genes back after a move."""
     population, regulator = program.population, program.group.regulator
-    for (kind, name), levels in population.clamps.items():
-        if kind == GENE and name in regulator.rows and regulator.cell_major:
+    for name, levels in population.clamped(GENE):
+        if name in regulator.rows and regulator.cell_major:
             program.call(_hold_column, program.state, regulator.rows[name], program.live(levels))
-        elif kind == GENE and name in regulator.rows:
+        elif name in regulator.rows:
             program.call(_hold_row, program.state.part(regulator.rows[name]), program.live(levels))
     # A vacant site is stepped too, unheard. Left to itself, a rule there might blow up.
     if population.has_vacancies and not regulator.steps_itself:

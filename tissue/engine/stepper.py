@@ -16,14 +16,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from tissue import checks
-from tissue.clamps import GENE
 from tissue.engine import scheduler, threads
 from tissue.engine.assembly import Assembly
 from tissue.engine.failures import diagnose
 from tissue.engine.methods import METHODS, Method
 from tissue.engine.program import Workspace
 from tissue.engine.scheduler import Span
-from tissue.population import Change, Population
+from tissue.population import GENE, Change, Population
 
 if TYPE_CHECKING:
     from tissue.signals import Signal
@@ -93,17 +92,16 @@ class Stepper:
         return min(*steps, self._holding_step())
 
     def _holding_step(self) -> float:
-        """Cells that step themselves hold their inputs over a step, and have no error control."""
-        groups = [each for each in self._population.groups if each.regulator.steps_itself]
+        """Fields, and cells that step themselves, have no error control."""
+        population = self._population
+        groups = [each for each in population.groups if each.regulator.steps_itself]
         parts = [part for signal in self._signals.values() for part in signal.walk()]
-        clamped = any(kind == GENE for kind, _ in self._population.clamps)
+        longest = min((part.longest_step for part in parts), default=math.inf)
+        clamped = dict(population.clamped(GENE))
         if not groups or (all(part.steady for part in parts) and not clamped):
-            return math.inf
-        # A user's function has no known details, only a resolution at which to look at it.
-        details = (part.detail * (4 if part.moments is None else 0.05) for part in parts)
-        return min(
-            math.inf, *details, *(each.regulator.holding_step(each.settings()) for each in groups)
-        )
+            return longest
+        steps = (x.regulator.holding_step(population.in_effect(x), clamped) for x in groups)
+        return min(longest, *(part.holding_step for part in parts), *steps)
 
     def _refine_step(self) -> None:
         """Divide a step of our own choosing that an edit has made too long."""
@@ -124,7 +122,9 @@ class Stepper:
         if self._method is not None:
             return METHODS[self._method]
         integrated = [each for each in self._population.groups if not each.regulator.steps_itself]
-        limits = [each.regulator.euler_step(each.settings()) for each in integrated]
+        limits = [
+            each.regulator.euler_step(self._population.in_effect(each)) for each in integrated
+        ]
         simple = not limits or self.dt <= min(*limits, self._detail()) * (1 + 1e-9)
         return METHODS["euler" if simple else "adaptive"]
 

@@ -31,7 +31,7 @@ def shortened(entries: Entries) -> Entries:
 def legend_inches(entries: Entries, points: float, columns: int) -> float:
     """The width of a legend."""
     widths = [text.inches(name, points) + 2.8 * points / 72 for name, _ in shortened(entries)]
-    return sum(each.max() for each in np.array_split(widths, columns)) - 1.3 * points / 72
+    return sum(each.max(initial=0) for each in np.array_split(widths, columns)) - 1.3 * points / 72
 
 
 def legend_shape(entries: Entries, points: float, width: float) -> tuple[int, int]:
@@ -105,4 +105,4 @@ def side_key_inches(colorings: Sequence[Coloring]) -> tuple[float, float]:
 
 
 def _side_columns(entries: Entries) -> int:
-    return math.ceil(len(shortened(entries)) / MAX_ROWS)
+    return math.ceil(len(shortened(entries)) / MAX_ROWS) or 1

@@ -24,8 +24,13 @@ class Scene:
     def __init__(self, recording: Recording, view: solids.View, frames: Iterable[int]) -> None:
         self._recording, census = recording, recording.census
         self._sheet = census if census and census.sites.is_free else None
+        self._solid: Shapes | None = None
         if self._sheet is None:
             self.shapes = shapes_of(recording.lattice, view)
+            if (
+                census and self.shapes.depths is not None
+            ):  # a white ball would hide the cells behind
+                self._solid = self.shapes
             return
         if view is not None:
             raise ValueError(f"a free sheet is flat, so it has no view {view!r}")
@@ -35,12 +40,19 @@ class Scene:
 
     def shapes_at(self, frame: int) -> Shapes:
         """The same object as long as nothing has moved."""
+        depths = None
         if self._sheet:
             centers = self._sheet.of_frame("position", frame)
-            centers = centers if len(centers) else self.shapes.centers[:1]  # one, left white
-            if not np.array_equal(centers, self.shapes.centers):
-                box = self.shapes.corner, self.shapes.size
-                self.shapes = replace(self.shapes, centers=centers, box=box)
+        elif self._solid and self._solid.depths is not None:
+            present = self._recording.fate_codes[frame] >= 0
+            present[0] |= not present.any()
+            centers, depths = self._solid.centers[present], self._solid.depths[present]
+        else:
+            return self.shapes
+        centers = centers if len(centers) else self.shapes.centers[:1]  # one, left white
+        if not np.array_equal(centers, self.shapes.centers, equal_nan=True):
+            box = self.shapes.corner, self.shapes.size
+            self.shapes = replace(self.shapes, centers=centers, depths=depths, box=box)
         return self.shapes
 
     def codes(self, coloring: Coloring, frames: slice) -> Iterable[np.ndarray]:
@@ -50,6 +62,6 @@ class Scene:
             return codes
         present = self._recording.fate_codes[frames] >= 0
         codes = np.where(present, codes, np.int32(len(coloring.colors)))
-        if not self._sheet:
+        if not (self._sheet or self._solid):
             return codes
         return (x[there] if there.any() else x[:1] for x, there in zip(codes, present, strict=True))
