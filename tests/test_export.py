@@ -112,3 +112,8 @@ def test_editing_the_export_leaves_the_recording_alone():
         for array in data.X, data.obsm["spatial"], data.obsm["X_fate"], tau:
             assert not np.isnan(array).any()
             array[:] = np.nan
+
+
+def test_contacts_across_the_seams_of_a_block_are_as_short_as_the_others():
+    block = ts.Tissue(ts.lattice.cubic(4, 4, 4, periodic=True), ts.Bursting({}, genes=["g"]))
+    assert set(block.run(0).to_anndata().obsp["spatial_distances"].data) == {1}

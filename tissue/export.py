@@ -95,8 +95,8 @@ def _add_neighbors(data: anndata.AnnData, lattice: Lattice) -> None:
 
 def _distances(contacts: sparse.csr_matrix, lattice: Lattice) -> sparse.csr_matrix:
     distances = contacts.copy()
-    # Cells that share an outline tile the sheet, and are 1 apart across a torus's seams too.
-    if lattice.positions is None or lattice.outline is not None:
+    # On built-in lattices, cells are 1 apart across a torus's seams too.
+    if lattice.positions is None or lattice.outline is not None or lattice.name == "cubic":
         distances.data[:] = 1
     else:
         pairs = contacts.tocoo()

@@ -27,9 +27,8 @@ class Scene:
         self._solid: Shapes | None = None
         if self._sheet is None:
             self.shapes = shapes_of(recording.lattice, view)
-            if (
-                census and self.shapes.depths is not None
-            ):  # a white ball would hide the cells behind
+            if census and self.shapes.depths is not None:
+                # A white ball would hide the cells behind it, so it is left out.
                 self._solid = self.shapes
             return
         if view is not None:
