@@ -7,27 +7,16 @@ lets them use a matrix product. Compiling and set-up are left out.
 """
 
 import argparse
-import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from timing import best
 
 import tissue as ts
 from tissue.scenario import load
 
 jax.config.update("jax_enable_x64", True)
-
-
-def best(repeats, *runs):
-    """The shortest time of each. They take turns, so that a busy spell of the machine hits all."""
-    times = np.empty((repeats, len(runs)))
-    for repeat, side in np.ndindex(times.shape):
-        time.sleep(0.1)  # until the other side's threads have stopped spinning
-        start = time.perf_counter()
-        runs[side]()
-        times[repeat, side] = time.perf_counter() - start
-    return times.min(axis=0)
 
 
 def dense_step(xp, inputs, p):

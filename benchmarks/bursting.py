@@ -6,26 +6,17 @@ FOLDER is CARDAMOM's Semrau project. Without it, the two rows that need it are l
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import networkx as nx
 import numba
 import numpy as np
 from harissa import NetworkModel
+from timing import best
 
 import tissue as ts
 
 HOURS = 96
-
-
-def best(run, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def tree(n_genes):
@@ -57,7 +48,7 @@ def ours(network, starts, repeats, threads=1, stimulus=1.0):
         cells = ts.Tissue(ts.lattice.chain(len(starts)), network, **options)
         ends.append(cells.run(HOURS, progress=False).values[-1, :, : len(network.genes)])
 
-    return best(run, repeats + 1) / len(starts), ends[-1]
+    return best(repeats + 1, run)[0] / len(starts), ends[-1]
 
 
 def compare(name, network, starts, repeats):
@@ -67,7 +58,7 @@ def compare(name, network, starts, repeats):
     def run():
         ends[:] = [model.simulate(HOURS, M0=m, P0=p, use_numba=True).m[0] for m, p in sample]
 
-    theirs = best(run, repeats + 1) / len(sample)
+    theirs = best(repeats + 1, run)[0] / len(sample)
     one, levels = ours(network, starts, repeats)
     two, _ = ours(network, starts, repeats, threads=min(2, numba.config.NUMBA_NUM_THREADS))
     totals = np.sum(ends, axis=1)

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import secrets
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from pathlib import Path
@@ -61,6 +62,10 @@ def whole_number(what: str, value: Any, *, least: int) -> int:
     if int(value) < least:
         raise ValueError(f"{what} must be at least {least}, not {value}")
     return int(value)
+
+
+def seed_or_drawn(seed: int | None) -> int:
+    return secrets.randbits(48) if seed is None else whole_number("seed", seed, least=0)
 
 
 def numbers(what: str, values: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ import pandas as pd
 from tissue import checks, percell
 from tissue.contact_signals import Level
 from tissue.engine.kernel import Block, Kernel, Operand, Row
+from tissue.regulator import round_step
 from tissue.signals import Signal, as_signal
 from tissue.sources import source_of
 
@@ -51,7 +52,7 @@ class Gradient(Signal):
 
 
 _LEVEL, _SLOPE, _LAST_SLOPE, _DECAY, _FIXED, _TIME = range(6)
-_STEPS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
+_SHORTEST_STEP = 0.01
 
 
 @Kernel
@@ -98,13 +99,11 @@ class Diffusion(Signal):
 
     @property
     def longest_step(self) -> float:
-        """Short beside its secretion's changes and, as far as `_STEPS` go, its own."""
+        """Short beside its secretion's changes and, down to `_SHORTEST_STEP`, its own."""
         uneven = self.fixed is not None or np.ndim(self.initial) > 0
         rate = float(np.max(self.decay)) + self.diffusion * uneven
-        own = next(x for x in (*_STEPS, 0) if x * rate <= 0.1) or _STEPS[-1]
-        return min(
-            own if rate > 0.1 else math.inf, *(x.holding_step for x in self.secretion.walk())
-        )
+        own = max(round_step(0.1 / rate), _SHORTEST_STEP) if rate > 0.1 else math.inf
+        return min(own, *(part.holding_step for part in self.secretion.walk()))
 
     def _rows(self, population: Population) -> np.ndarray:
         """What each site has of it, which daughters on a free sheet inherit."""

@@ -156,6 +156,7 @@ class Population:
         self.fields = {key: x.take(mothers, axis=-1) for key, x in self.fields.items()}
         self.n_living = len(lattice)
         vars(self).pop("_ranks", None)
+        self.touch(Change.MEMBERS)
 
     def touch(self, change: Change) -> None:
         self.changed = max(self.changed, change)

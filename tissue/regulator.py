@@ -234,3 +234,9 @@ def require_sign(name: str, value: Any, *, zero: bool) -> None:
         checks.number(f"parameter {name!r}", lowest, least=0)
     else:
         checks.number(f"parameter {name!r}", lowest, above=0)
+
+
+def round_step(step: float) -> float:
+    """Down to 1, 2 or 5 times a power of ten, so that usual times are whole steps."""
+    unit = 10.0 ** math.floor(math.log10(step) + 1e-9)
+    return unit * max(digit for digit in (1, 2, 5) if digit * unit <= step * (1 + 1e-8))

@@ -11,7 +11,7 @@ import pandas as pd
 from tissue import checks, clamps, percell, turnover
 from tissue import fates as fating
 from tissue.cell import Cell, require_regulator
-from tissue.population import PARAMETER, Change, Population
+from tissue.population import PARAMETER, Population
 from tissue.regulator import Regulator
 
 
@@ -131,13 +131,12 @@ def divided(
 ) -> tuple[Selection, Selection]:
     names, shares = list(split), shares_of(population, split)
     first, second = turnover.divide(population, mothers)
-    for group, _, chosen in population.split(first) if names and len(first) else ():
+    for group, _, chosen in population.split(first) if names else ():
         own = np.array([group.regulator.has(name) for name in names])
         genes = [name for name in names if group.regulator.has(name)]
         levels = 2 * population.read(first[chosen], genes)
         population.write(first[chosen], genes, levels * shares[own])
         population.write(second[chosen], genes, levels * (1 - shares[own]))
-        population.touch(Change.STATE)
     return Selection(population, first), Selection(population, second)
 
 
@@ -179,7 +178,7 @@ def select(population: Population, criteria: Mapping[str, Any], *, allow_none: b
 def _brief(value: Any) -> str:
     if callable(value):
         return getattr(value, "__name__", "function")
-    return f"{repr(value)[:60]}"
+    return repr(value)[:60]
 
 
 def meeting(population: Population, cells: np.ndarray, criterion: str, value: Any) -> np.ndarray:

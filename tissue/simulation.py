@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import secrets
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -73,7 +72,7 @@ class Tissue:
         dt: float | None = None,
         method: str | None = None,
     ) -> None:
-        seed = secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
+        seed = checks.seed_or_drawn(seed)
         self._seed = seed
         if not isinstance(signals, Mapping | None):
             raise TypeError(f"signals must map inputs to signals, not be {signals!r}")

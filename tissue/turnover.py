@@ -5,7 +5,7 @@ import numpy as np
 from tissue.engine.compiling import cached
 from tissue.engine.kernel import IntRow, Row
 from tissue.pedigree import DIED, DIVIDED
-from tissue.population import VACANT, Change, Population
+from tissue.population import VACANT, Population
 
 _NONE = np.empty(0, dtype=np.intp)
 
@@ -98,4 +98,3 @@ def _remake(population: Population, dead: np.ndarray, mothers: np.ndarray) -> No
     staying = np.delete(population.everyone, np.concatenate([dead, mothers]))
     ids = np.concatenate([population.ids[staying], _new_ids(population, mothers)])
     population.move_to(sheet.lattice_of(positions, ids), np.r_[staying, np.repeat(mothers, 2)])
-    population.touch(Change.MEMBERS)

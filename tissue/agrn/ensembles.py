@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -50,10 +49,6 @@ def chosen(kind: str, given: str | Iterable[str] | None, known: Sequence[str]) -
     if not names:
         raise ValueError(f"this needs at least one {kind}, but there is none")
     return names
-
-
-def seed_or_drawn(seed: int | None) -> int:
-    return secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
 
 
 def standard_error(share: Any, n_cells: int) -> Any:

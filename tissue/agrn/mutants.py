@@ -70,7 +70,7 @@ def robustness(
     if not trials:
         raise ValueError("say what to change, as in sigma=[1, 5] or zeroed=[0.01, 0.02]")
     _levels("share", checks.number("share", share), 1)
-    repeats, seed = checks.whole_number("repeats", repeats, least=1), ensembles.seed_or_drawn(seed)
+    repeats, seed = checks.whole_number("repeats", repeats, least=1), checks.seed_or_drawn(seed)
     course = Course.of(agrn, ensembles.run_length(agrn, duration, rounds))
     matrices = [nonzero_entries(agrn, k).tocoo() for k in range(len(agrn.wiring.coefficients))]
     shared = [] if agrn._given["edits"] is None else [agrn._given["edits"]]

@@ -160,7 +160,7 @@ def attractor_pools(
         The time in which this happens; by default, as long as the cells are left to settle.
     """
     ensembles.require_uniform(agrn)
-    repeats, seed = checks.whole_number("repeats", repeats, least=1), ensembles.seed_or_drawn(seed)
+    repeats, seed = checks.whole_number("repeats", repeats, least=1), checks.seed_or_drawn(seed)
     pulses = checks.whole_number("pulses", pulses, least=0) * bool(agrn.wiring.pulses)
     n_accidents = pulses + checks.whole_number("genes", genes, least=0)
     strength, settling = checks.number("strength", strength, above=0), _settling(agrn)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -64,7 +63,7 @@ def snapshots(
         raise ValueError("give start to draw states at random or initial to fix them, not both")
     if start is not None and not (isinstance(start, pd.DataFrame) and len(start)):
         raise TypeError("start is a DataFrame with a row for each state, as cells_from gives")
-    seed = secrets.randbits(48) if seed is None else checks.whole_number("seed", seed, least=0)
+    seed = checks.seed_or_drawn(seed)
     n_cells = checks.whole_number("n_cells", 100 if n_cells is None else n_cells, least=1)
     places, random = chain(n_cells) if lattice is None else lattice, np.random.default_rng(seed)
 

@@ -16,7 +16,7 @@ from tissue import fates as fating
 from tissue.bursting import sumtree, thinning
 from tissue.bursting.network import STIMULUS, decay_rates, edges_of, per_gene
 from tissue.bursting.runs import runs_of
-from tissue.regulator import PROMOTER, PROTEIN, Parameters, Regulator, require_sign
+from tissue.regulator import PROMOTER, PROTEIN, Parameters, Regulator, require_sign, round_step
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -278,7 +278,7 @@ class Bursting(Regulator):
     def _window(self) -> float:
         """Long enough to be worth its bounds, and short enough for them to be tight."""
         d0, d1 = self._rates["mrna_decay"].max(), self._rates["protein_decay"].max()
-        return _round_down(min(0.25 / d1, 5 / d0))  # past 5 / d0, flowing backward loses digits
+        return round_step(min(0.25 / d1, 5 / d0))  # past 5 / d0, flowing backward loses digits
 
     def default_step(self, parameters: Parameters) -> float:
         interruptible = 1e4 / (self._highest.sum() or 1e-300)
@@ -357,11 +357,5 @@ class Bursting(Regulator):
         )
 
 
-def _round_down(step: float) -> float:
-    """To 1, 2 or 5 times a power of ten, so that the usual times of observation are whole steps."""
-    unit = 10.0 ** math.floor(math.log10(step) + 1e-9)
-    return unit * max(digit for digit in (1, 2, 5) if digit * unit <= step * (1 + 1e-8))
-
-
 def _in_tissue_time(hours: float, parameters: Parameters) -> float:
-    return _round_down(hours / (float(np.max(parameters["speed"])) or 1.0))
+    return round_step(hours / (float(np.max(parameters["speed"])) or 1.0))
