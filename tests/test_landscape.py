@@ -8,7 +8,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import softmax
 
 import tissue as ts
-from tissue.potentials import POTENTIALS
+from tissue.landscape.potentials import POTENTIALS
 from tissue.scenario import load
 
 TYPES = ["stem", "a", "b"]

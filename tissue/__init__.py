@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 from tissue.version import __version__ as __version__
 
 # Names load on first use, so that the command line answers without importing numba.
-_MODULES = ("agrn", "bursting", "lattice", "library", "patterns", "render", "scenario", "stability")
+_MODULES = (
+    "agrn",
+    "bursting",
+    "landscape",
+    "lattice",
+    "library",
+    "patterns",
+    "render",
+    "scenario",
+    "stability",
+)
 _HOMES = {
     "AGRN": "agrn",
     "Bursting": "bursting",
@@ -39,6 +49,7 @@ __all__ = [*_HOMES, *_MODULES]
 if TYPE_CHECKING:
     from tissue import agrn as agrn
     from tissue import bursting as bursting
+    from tissue import landscape as landscape
     from tissue import lattice as lattice
     from tissue import library as library
     from tissue import patterns as patterns

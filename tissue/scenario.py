@@ -150,6 +150,6 @@ def _module(path: Path) -> ModuleType:
 
 def main(script: str) -> None:
     """``main(__file__)`` at the end of a script makes it run as ``tissue run`` would run it."""
-    from tissue.cli import run
+    from tissue.cli.running import run
 
     run([script, *sys.argv[1:]], prog_name=Path(script).name)

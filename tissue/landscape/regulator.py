@@ -16,8 +16,8 @@ from tissue.engine.cellwise import RateKernel
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, Kernel, Scratch, Table
 from tissue.engine.vectormath import decay
+from tissue.landscape.potentials import POTENTIALS
 from tissue.percell import Value
-from tissue.potentials import POTENTIALS
 from tissue.regulator import Parameters, Regulator, require_sign
 
 if TYPE_CHECKING:

@@ -1,0 +1,17 @@
+"""The ``tissue`` command. It imports the rest only when needed, so that help comes at once."""
+
+import click
+
+from tissue.cli.rendering import render
+from tissue.cli.running import list_scenarios, run
+from tissue.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Simulate tissues of signalling cells. Try: tissue run airway"""
+
+
+for command in list_scenarios, run, render:
+    main.add_command(command)
