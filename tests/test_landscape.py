@@ -95,7 +95,7 @@ def test_all_genes_follow_the_full_equation(name, metric, gain, beta):
 )
 def test_potentials_have_their_fixed_points(name, k, points):
     for x, y in points:
-        assert np.abs(POTENTIALS[name].gradient(x, y, 0, k)).max() < 2e-3
+        assert np.abs(POTENTIALS[name].compiled("x", "y")(x, y, 0, k)).max() < 2e-3
 
 
 @pytest.mark.parametrize("name", V)

@@ -1,8 +1,8 @@
 """Agent-based tissue simulation: cells with gene regulators that signal on a lattice."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tissue.lazy import exports
 from tissue.version import __version__ as __version__
 
 # Names load on first use, so that the command line answers without importing numba.
@@ -39,12 +39,13 @@ _HOMES = {
     "Selection": "selection",
     "Signal": "signals",
     "Tissue": "simulation",
+    "potential": "landscape",
     "read_basis": "basis",
     "rule": "rules",
     "synthetic_basis": "basis",
     "to_newick": "pedigree",
 }
-__all__ = [*_HOMES, *_MODULES]
+__getattr__, __dir__, __all__ = exports(__name__, _HOMES, _MODULES)
 
 if TYPE_CHECKING:
     from tissue import agrn as agrn
@@ -67,7 +68,8 @@ if TYPE_CHECKING:
     from tissue.contact_signals import NeighborSum as NeighborSum
     from tissue.fields import Diffusion as Diffusion
     from tissue.fields import Gradient as Gradient
-    from tissue.landscape import Landscape as Landscape
+    from tissue.landscape.potentials import potential as potential
+    from tissue.landscape.regulator import Landscape as Landscape
     from tissue.lattice import Lattice as Lattice
     from tissue.pedigree import to_newick as to_newick
     from tissue.recording import Recording as Recording
@@ -81,16 +83,3 @@ if TYPE_CHECKING:
     from tissue.signals import PerCell as PerCell
     from tissue.signals import Signal as Signal
     from tissue.simulation import Tissue as Tissue
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"tissue.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tissue' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"tissue.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -4,6 +4,7 @@ import difflib
 import math
 import secrets
 from collections.abc import Collection, Iterable
+from importlib import import_module
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -100,3 +101,14 @@ def new_path(path: str | Path, overwrite: bool) -> Path:
         raise FileExistsError(f"{path} already exists; choose another name or pass overwrite=True")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def extra(module: str, name: str) -> Any:
+    """A library that comes with one of this package's extras."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"this needs {error.name}, which is not installed. It comes with the extra {name!r}: "
+            f'in a clone of tissue, run pip install ".[{name}]"'
+        ) from None

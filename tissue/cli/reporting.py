@@ -8,7 +8,15 @@ from pathlib import Path
 import click
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
-_USERS_MISTAKES = ValueError, TypeError, KeyError, OSError, MemoryError, FloatingPointError
+_USERS_MISTAKES = (
+    ValueError,
+    TypeError,
+    KeyError,
+    OSError,
+    MemoryError,
+    FloatingPointError,
+    ImportError,
+)
 
 
 @contextmanager

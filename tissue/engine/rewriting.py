@@ -112,7 +112,7 @@ def compile_function(
     return numba.njit(pipeline_class=Pipeline, **options)(function)
 
 
-def _users_function(value: Any) -> FunctionType | None:
+def users_function(value: Any) -> FunctionType | None:
     function = value.py_func if isinstance(value, Dispatcher) else value
     if isinstance(function, FunctionType) and not _from_library(function.__module__ or ""):
         return function
@@ -127,12 +127,12 @@ def _from_library(module: str) -> bool:
 
 def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
     """The outside values that compiling would freeze into a function, in a comparable form."""
-    names = tuple(dict.fromkeys(_names(function.__code__)))
+    names = tuple(dict.fromkeys(names_in(function.__code__)))
 
     def summary(value: Any, seen: frozenset[Any]) -> Hashable:
         if id(value) in seen:
             return None
-        if helper := _users_function(value):
+        if helper := users_function(value):
             return helper, surroundings(helper, seen | {id(value)})
         if isinstance(value, ModuleType) and not _from_library(value.__name__):
             return tuple(summary(vars(value).get(name), seen | {id(value)}) for name in names)
@@ -150,11 +150,11 @@ def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
     return function.__code__, *(summary(value, seen) for value in values)
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -242,7 +242,7 @@ def _replace_function(statement: Any, outside: Any, current: FunctionType) -> No
             statement.loc,
         )
     replacement = next((ours for usual, ours in _REPLACEMENTS.items() if usual is outside), None)
-    helper = _users_function(outside)
+    helper = users_function(outside)
     if helper is current:
         raise RuleError("a rule cannot use a function that calls itself", statement.loc)
     if replacement or helper:

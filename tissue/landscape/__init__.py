@@ -1,5 +1,13 @@
 """The Hopfield landscape: its regulator and potentials, fate coordinates, and their analyses."""
 
-from tissue.landscape.regulator import Landscape
+from tissue.lazy import exports
 
-__all__ = ["Landscape"]
+# A module must not have the name of a function, which importing it would then hide.
+__getattr__, __dir__, __all__ = exports(
+    __name__,
+    {
+        "Landscape": "regulator",
+        "Potential": "potentials",
+        "potential": "potentials",
+    },
+)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import namedtuple
 from collections.abc import Sequence
 from functools import cache
@@ -15,8 +16,9 @@ from tissue.basis import checked_basis
 from tissue.engine.cellwise import RateKernel
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, Kernel, Scratch, Table
-from tissue.engine.vectormath import decay
-from tissue.landscape.potentials import POTENTIALS
+from tissue.engine.vectormath import decay, exp, expm1, log, power, tanh
+from tissue.landscape import formulas
+from tissue.landscape.potentials import POTENTIALS, Potential, potential_of
 from tissue.percell import Value
 from tissue.regulator import Parameters, Regulator, require_sign
 
@@ -47,7 +49,8 @@ class Landscape(Regulator):
         Genes × cell types, as z-scores. With a decision, the three types named are used.
     decision
         ``"double_cusp"``, ``"triple_cusp"`` or ``"heteroclinic_flip"``, with the inputs ``f`` and
-        ``k``. None is plain retrieval, F = m, in which each type is an attractor.
+        ``k``, or your own `potential`. None is plain retrieval, F = m, in which each type is an
+        attractor.
     progenitor
         Where cells start. In plain retrieval without one, they start as an even mixture.
     fates
@@ -75,7 +78,7 @@ class Landscape(Regulator):
     def __init__(
         self,
         basis: pd.DataFrame,
-        decision: str | None = None,
+        decision: str | Potential | None = None,
         *,
         progenitor: str | None = None,
         fates: Sequence[str] | None = None,
@@ -87,29 +90,35 @@ class Landscape(Regulator):
     ) -> None:
         checks.require_known("metric", [metric], _DEFAULTS)
         types = None if fates is None else checks.name_list(fates)
-        if decision is None:
+        self.potential = potential = None if decision is None else potential_of(decision)
+        if potential is None:
             if gain is not None or metric != "identity":
                 raise ValueError("gain and metric act on a potential, so they need a decision")
             if types is not None and progenitor is not None and progenitor not in types:
                 types.insert(0, progenitor)
             defaults = {"beta": 100.0}
         else:
-            checks.require_known("decision", [decision], POTENTIALS)
             if progenitor is None or types is None or len({progenitor, *types}) != 3 or types[2:]:
                 raise ValueError(
-                    f"a {decision} needs a progenitor and two other fates, but has "
+                    f"a {potential.name} needs a progenitor and two other fates, but has "
                     f"progenitor={progenitor!r} and fates={fates!r}"
                 )
-            self.favors = {"f": (types[0], types[1])}
+            self.favors = {
+                name: (types[0], types[1]) if leaning > 0 else (types[1], types[0])
+                for name, leaning in potential.leanings().items()
+                if abs(leaning) > 1e-9
+            }
+            self.input_defaults = potential.defaults
             types, defaults = [progenitor, *types], _DEFAULTS[metric]
         stored = checked_basis(basis, types)
         checks.require_known("fate", [progenitor] if progenitor else [], stored.types)
-        self.decision, self.metric, self.progenitor = decision, metric, progenitor
+        self.decision = None if potential is None else potential.name
+        self.metric, self.progenitor = metric, progenitor
         given = {"beta": beta, "gain": gain, "tau": tau, "noise": noise}
         super().__init__(
-            decision or "retrieval",
+            self.decision or "retrieval",
             stored.types,
-            inputs=("f", "k") if decision else (),
+            inputs=potential.signals if potential else (),
             parameters=defaults | {name: x for name, x in given.items() if x is not None},
             fate_names=stored.types,
             basis=stored,
@@ -144,7 +153,7 @@ class Landscape(Regulator):
         return _EULER_STEP * float(np.min(parameters["tau"]))
 
     def euler_step(self, parameters: Parameters) -> float:
-        if self.decision is None or self.metric != "identity":
+        if self.potential not in POTENTIALS.values() or self.metric != "identity":
             return 0.0
         gentle = all(np.max(parameters[name]) <= x for name, x in _DEFAULTS["identity"].items())
         return self.default_step(parameters) if gentle else 0.0
@@ -153,26 +162,27 @@ class Landscape(Regulator):
         return (
             isinstance(other, Landscape)
             and self.describe() == other.describe()
+            and self.potential == other.potential
             and self.basis is not None
             and self.basis.matches(other.basis)  # type: ignore[arg-type]
         )
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"metric": self.metric, "progenitor": self.progenitor}
+        own: dict[str, Any] = {"metric": self.metric, "progenitor": self.progenitor}
+        if self.potential is not None:
+            own |= {"source": self.potential.source, "positions": self.potential.positions.tolist()}
+        return super().describe() | own
 
     def emit(self, program: Program, parameters: Parameters) -> None:
         settings = [parameters["beta"], 1 / parameters["tau"]]
-        if self.decision is None:
+        if self.potential is None:
             table, work = program.table(settings), program.scratch(2)
             program.call(_retrieve, program.rates, program.state, table, work)
             return
-        positions = POTENTIALS[self.decision].positions
-        centre = positions.mean(axis=1)
-        directions = positions - centre[:, None]
-        pushes = directions @ self._metric_matrix()
-        leads = pushes[:, 1:] - pushes[:, :1]
-        constants = [directions[0, 2], centre[1], *directions[1, :2], *leads.ravel()]
-        _decision_kernel(self.decision).emit(program, [*settings, parameters["gain"], *constants])
+        positions = self.potential.positions
+        pushes = (positions - positions.mean(axis=1, keepdims=True)) @ self._metric_matrix()
+        leads = (pushes[:, 1:] - pushes[:, :1]).ravel()
+        _decision_kernel(self.potential).emit(program, [*settings, parameters["gain"], *leads])
 
     def _metric_matrix(self) -> np.ndarray:
         if self.metric == "identity":
@@ -185,19 +195,31 @@ class Landscape(Regulator):
 # Indices 0, 1 and 2 are the progenitor and the two fates; kx and ky are K·hX and K·hY, less the
 # progenitor's, since a softmax depends only on differences.
 _Coordinates = namedtuple("_Coordinates", "m0 m1 m2")
-_Signals = namedtuple("_Signals", "f k")
-_Settings = namedtuple("_Settings", "beta speed gain hx y hy0 hy1 kx1 kx2 ky1 ky2")
+_Settings = namedtuple("_Settings", "beta speed gain kx1 kx2 ky1 ky2")
+_VECTORISED = {"exp": exp, "expm1": expm1, "log": log, "power": power, "tanh": tanh}
+
+
+@inline
+def _where(test: float, yes: float, no: float) -> float:
+    return yes if test else no
 
 
 @cache
-def _decision_kernel(decision: str) -> RateKernel:
-    gradient = POTENTIALS[decision].gradient
+def _decision_kernel(potential: Potential) -> RateKernel:
+    centre = potential.positions.mean(axis=1)
+    m = np.array([formulas.Formula(formulas.atom(name)) for name in _Coordinates._fields])
+    place = (potential.positions - centre[:, None]) @ m + centre
+    texts = (
+        formulas.source(map(formulas.terms_of, place), _Coordinates._fields),
+        potential.code("x", "y"),
+    )
+    position, gradient = (inline(formulas.function(x, where=_where, **_VECTORISED)) for x in texts)
+    signals = namedtuple("_Signals", [f"s{k}" for k in range(len(potential.signals))])  # type: ignore
 
     @inline
     def rates(m: Any, s: Any, p: Any) -> tuple[float, float, float]:
-        x = p.hx * (m.m2 - m.m1)  # the two fates are mirror images
-        y = p.y + p.hy0 * m.m0 + p.hy1 * (m.m1 + m.m2)
-        slope_x, slope_y = gradient(x, y, s.f, s.k)
+        x, y = position(m.m0, m.m1, m.m2)
+        slope_x, slope_y = gradient(*((x, y) + s[:]))  # noqa: RUF005 (numba joins plain tuples only)
         pull = p.beta * p.gain
         w0, w1, w2 = _softmax(
             p.beta * (m.m1 - m.m0) - (pull * p.kx1 * slope_x + pull * p.ky1 * slope_y),
@@ -205,7 +227,9 @@ def _decision_kernel(decision: str) -> RateKernel:
         )
         return p.speed * (w0 - m.m0), p.speed * (w1 - m.m1), p.speed * (w2 - m.m2)
 
-    return RateKernel(rates, (_Coordinates, _Signals, _Settings), cache_as=decision)
+    # The code says all that the kernel depends on, so a user's potential can be cached too.
+    digest = hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+    return RateKernel(rates, (_Coordinates, signals, _Settings), cache_as=f"decision_{digest}")
 
 
 @inline
