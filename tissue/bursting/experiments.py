@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks
-from tissue.contact_signals import LateralInhibition, NeighborMean, NeighborSum
-from tissue.fields import Diffusion
-from tissue.lattice import chain
+from tissue.sampling import fresh_tissues, storable_seed
 from tissue.simulation import Tissue
 
 if TYPE_CHECKING:
@@ -54,24 +52,13 @@ def snapshots(
     """
     import anndata
 
-    moments = checks.numbers("times", [*times] if np.iterable(times) else [times])
-    if not moments.size or moments.min() < 0:
-        raise ValueError(f"times must be one or more, and none below 0, not {times!r}")
-    if n_cells is not None and lattice is not None:
-        raise ValueError("give n_cells for independent cells or lattice for a tissue, not both")
     if start is not None and "initial" in options:
         raise ValueError("give start to draw states at random or initial to fix them, not both")
     if start is not None and not (isinstance(start, pd.DataFrame) and len(start)):
         raise TypeError("start is a DataFrame with a row for each state, as cells_from gives")
     seed = checks.seed_or_drawn(seed)
-    n_cells = checks.whole_number("n_cells", 100 if n_cells is None else n_cells, least=1)
-    places, random = chain(n_cells) if lattice is None else lattice, np.random.default_rng(seed)
-
-    samples = []
-    for time in moments.ravel().tolist():
-        tissue = Tissue(places, regulator, seed=int(random.integers(2**48)), **options)
-        if lattice is None:
-            _require_independent(tissue)
+    random, samples = np.random.default_rng(seed), []
+    for time, tissue in fresh_tissues(regulator, times, n_cells, lattice, random, options):
         if start is not None:
             drawn = start.iloc[random.integers(len(start), size=len(tissue))]
             tissue.state = drawn.set_axis(tissue.lattice.labels)
@@ -82,21 +69,9 @@ def snapshots(
         samples, label="sample", keys=keys, index_unique="-", merge="first", pairwise=True
     )
     data.uns = samples[0].uns
-    data.uns["tissue"] |= {"seed": seed if seed < 2**63 else str(seed), "capture": capture}
+    data.uns["tissue"] |= {"seed": storable_seed(seed), "capture": capture}
     del data.uns["tissue"]["time"]
     return data
-
-
-def _require_independent(tissue: Tissue) -> None:
-    for name, signal in tissue.signals.items():
-        if any(
-            isinstance(part, NeighborSum | NeighborMean | LateralInhibition | Diffusion)
-            for part in signal.walk()
-        ):
-            raise ValueError(
-                f"the signal of {name!r} reads neighbours, which independent cells do not have; "
-                "give a lattice"
-            )
 
 
 def _sample(tissue: Tissue, time: float, capture: float, *, spatial: bool) -> anndata.AnnData:
