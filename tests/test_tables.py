@@ -211,9 +211,8 @@ def test_limits_hold_after_decompression(saved, monkeypatch, limit):
         read_table(path)
 
 
-def test_a_basis_with_genes_as_columns_is_refused(saved):
-    with pytest.raises(ValueError, match="a row for each gene"):
-        ts.read_basis(saved(TABLE.T.to_csv()))
+def test_a_basis_may_have_its_genes_as_columns(saved):
+    assert ts.read_basis(saved(TABLE.T.to_csv())).equals(TABLE)
 
 
 PIECES = [*',;\t "\n\r.-#\0\ufeff', "1", "0,5", "1.234", "NA", "gene", "1-Mar", "e9", "٣", "\n\n"]

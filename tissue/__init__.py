@@ -39,10 +39,13 @@ _HOMES = {
     "Selection": "selection",
     "Signal": "signals",
     "Tissue": "simulation",
+    "make_basis": "landscape",
+    "read_counts": "counts",
+    "score": "landscape",
     "potential": "landscape",
-    "read_basis": "basis",
+    "read_basis": "landscape",
     "rule": "rules",
-    "synthetic_basis": "basis",
+    "synthetic_basis": "landscape",
     "to_newick": "pedigree",
 }
 __getattr__, __dir__, __all__ = exports(__name__, _HOMES, _MODULES)
@@ -58,18 +61,21 @@ if TYPE_CHECKING:
     from tissue import scenario as scenario
     from tissue import stability as stability
     from tissue.agrn import AGRN as AGRN
-    from tissue.basis import read_basis as read_basis
-    from tissue.basis import synthetic_basis as synthetic_basis
     from tissue.bursting import Bursting as Bursting
     from tissue.cell import Cell as Cell
     from tissue.contact_signals import LateralInhibition as LateralInhibition
     from tissue.contact_signals import Level as Level
     from tissue.contact_signals import NeighborMean as NeighborMean
     from tissue.contact_signals import NeighborSum as NeighborSum
+    from tissue.counts import read_counts as read_counts
     from tissue.fields import Diffusion as Diffusion
     from tissue.fields import Gradient as Gradient
+    from tissue.landscape.basis import read_basis as read_basis
+    from tissue.landscape.basis import synthetic_basis as synthetic_basis
+    from tissue.landscape.labelled import make_basis as make_basis
     from tissue.landscape.potentials import potential as potential
     from tissue.landscape.regulator import Landscape as Landscape
+    from tissue.landscape.scoring import score as score
     from tissue.lattice import Lattice as Lattice
     from tissue.pedigree import to_newick as to_newick
     from tissue.recording import Recording as Recording

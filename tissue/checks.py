@@ -103,6 +103,17 @@ def new_path(path: str | Path, overwrite: bool) -> Path:
     return path
 
 
+def refuse_earlier(folder: Path, names: Iterable[str], overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, but the results need a folder")
+    for name in names:
+        if (folder / name).exists() and not overwrite:
+            raise FileExistsError(
+                f"{folder} already holds {name}; choose another folder with --out, or pass "
+                "--overwrite"
+            )
+
+
 def extra(module: str, name: str) -> Any:
     """A library that comes with one of this package's extras."""
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,10 @@ def produce(
     scenario: Scenario, parameters: Mapping[str, Any], folder: Path, *, overwrite: bool = False
 ) -> dict[str, Any]:
     """Run a scenario into a folder, and return its summary."""
-    _refuse_earlier(folder, [SUMMARY, RECORDING, MOVIE, *STILLS], overwrite)
+    checks.refuse_earlier(folder, [SUMMARY, RECORDING, MOVIE, *STILLS], overwrite)
     experiment = scenario(**parameters)
     own_files = [*experiment.figures, *experiment.files]
-    _refuse_earlier(folder, own_files, overwrite)
+    checks.refuse_earlier(folder, own_files, overwrite)
     _rehearse(experiment)
     writing.destination(folder / RECORDING, overwrite)
     outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
@@ -78,17 +78,6 @@ def produce(
     for name, figure in experiment.figures.items():
         figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
     return plain(summary)
-
-
-def _refuse_earlier(folder: Path, names: Iterable[str], overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is a file, but the results need a folder")
-    for name in names:
-        if (folder / name).exists() and not overwrite:
-            raise FileExistsError(
-                f"{folder} already holds {name}; choose another folder with --out, or pass "
-                "--overwrite"
-            )
 
 
 def _rehearse(experiment: Experiment) -> None:

@@ -8,26 +8,37 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from tissue.drafts import replacing
 
 MAX_BYTES = 250_000_000  # also after decompression; 18,000 genes × 300 types take 40 to 110 MB
 MAX_LINES = 2_000_000
 MAX_LINE_LENGTH = 5_000_000
 _SAMPLE = 200  # so many rows decide the separator and the header
 
-_NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
+NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_SYNONYMS = {"from": "source", "regulator": "source", "to": "target", "triggers": "trigger"}
+MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
+THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+_SYNONYMS = {
+    "barcode": "cell",
+    "cell_type": "label",
+    "type": "label",
+    "from": "source",
+    "regulator": "source",
+    "to": "target",
+    "triggers": "trigger",
+}
 _CORNERS = ("", "gene", "genes", "symbol", "name")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
-_GROUPED = re.compile(r"[-+−]?\d{1,3}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+GROUPED = re.compile(r"[-+−]?\d{1,3}(?:[.,'\s]\d{3})+(?:[.,]\d+)?")
 _MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|Jun|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
-_DATE = re.compile(
+DATE = re.compile(
     rf"\d\d?[-./ ]+(?i:{_MONTH}[a-z]*)\.?(?:[-./ ]+\d+)?"  # 1-Mar
     rf"|{_MONTH}[-. ]+\d\d"  # Mar-01; but sep-1 and Oct-4 are genes
     r"|\d{1,4}([-./])\d\d?\1\d{1,4}(?:[ T][\d:]+)?"  # 2024-03-01
@@ -48,16 +59,16 @@ def read_rows(path: str | Path) -> list[Row]:
     without quotes or surrounding spaces, and empty ones at the end of a row are dropped.
     """
     lines = read_lines(path)
-    return list(_split(path, lines, _separator(lines)))
+    return list(split(path, lines, separator_of(lines)))
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Finite numbers, labelled by the first column and the header. Labels are always text."""
     lines = read_lines(path)
-    separator = _separator(lines)
-    rows = _split(path, lines, separator)
+    separator = separator_of(lines)
+    rows = split(path, lines, separator)
     top = list(islice(rows, _SAMPLE))
-    header, width = _find_header(path, top)
+    header, width = find_header(path, top)
     corner, *columns = [""] * (width - len(header.fields)) + header.fields
     shift = len(header.fields) - len(columns) + 1
     _check_labels(path, columns, [(header.line, k + shift) for k in range(len(columns))])
@@ -67,7 +78,7 @@ def read_table(path: str | Path) -> pd.DataFrame:
         # One string for a row takes an eighth of the memory of its fields.
         text = "\0".join(fields[1:])
         if len(fields) != width:
-            raise _error(
+            raise error_at(
                 path,
                 (line, min(len(fields), width) + 1),
                 f"the row has {len(fields) - 1} value(s) after {fields[0][:40]!r}, but the header "
@@ -77,10 +88,11 @@ def read_table(path: str | Path) -> pd.DataFrame:
         labels.append(fields[0])
         texts.append(text)
     if not texts:
-        raise _error(path, (header.line, 1), "there are no rows under this header")
+        raise error_at(path, (header.line, 1), "there are no rows under this header")
     values = _numbers(path, [line for line, _ in places], texts, separator)
     _check_labels(path, labels, places)
-    return pd.DataFrame(values, pd.Index(labels, name=corner or None), columns, copy=False)
+    index = pd.Index(map(from_text, labels), name=corner or None)
+    return pd.DataFrame(values, index, list(map(from_text, columns)), copy=False)
 
 
 def read_records(
@@ -132,24 +144,24 @@ def read_columns(
     Other columns hold whole numbers or text. `missing` words the error if there is no such row.
     """
     lines = read_lines(path)
-    separator = _separator(lines)
-    rows = list(_split(path, lines, separator))
+    separator = separator_of(lines)
+    rows = list(split(path, lines, separator))
     start = next((k for k, row in enumerate(rows[:_SAMPLE]) if numeric(row.fields)), None)
     if start is None:
         raise ValueError(missing(str(path), max((x.fields for x in rows[:5]), key=len, default=[])))
     header, *rows = rows[start:]
     if not rows:
-        raise _error(path, (header.line, 1), "there are no rows under this header")
+        raise error_at(path, (header.line, 1), "there are no rows under this header")
     # R writes no heading over the names of rows.
     unnamed = all(len(row.fields) == len(header.fields) + 1 for row in rows)
     headings = [""] * unnamed + header.fields
     for line, fields in rows:
         if len(fields) > len(headings):
             cause = f"the row has {len(fields)} fields, but the header has {len(headings)}"
-            raise _error(path, (line, len(fields)), cause)
-        if fields[0].casefold() in _SUMMARIES:
+            raise error_at(path, (line, len(fields)), cause)
+        if fields[0].casefold() in SUMMARIES:
             cause = f"{fields[0]!r} looks like a summary of the data; delete it"
-            raise _error(path, (line, 1), cause)
+            raise error_at(path, (line, 1), cause)
         fields += [""] * (len(headings) - len(fields))
     places, chosen = [row.line for row in rows], numeric(headings)
     columns = []
@@ -165,9 +177,9 @@ def read_columns(
 
 def number(place: str, text: str) -> float:
     """One field, with a decimal point or comma."""
-    if not _NUMBER.fullmatch(text):
+    if not NUMBER.fullmatch(text):
         raise ValueError(f"{place}: {text[:40]!r} is not a finite number")
-    if "," in text and _THOUSANDS.fullmatch(text):
+    if "," in text and THOUSANDS.fullmatch(text):
         raise ValueError(f"{place}: the comma in {text!r} could mark decimals or thousands")
     return float(text.replace(",", ".").replace("−", "-"))
 
@@ -175,100 +187,126 @@ def number(place: str, text: str) -> float:
 def read_numbers(path: str | Path) -> np.ndarray:
     """Rows × columns of finite numbers, from a file without labels."""
     lines = read_lines(path)
-    separator = _separator(lines)
-    rows = list(_split(path, lines, separator))
+    separator = separator_of(lines)
+    rows = list(split(path, lines, separator))
     if not rows:
         raise ValueError(f"{path} is empty")
     for line, fields in (row for row in rows if len(row.fields) != len(rows[0].fields)):
         cause = (
             f"the row has {len(fields)} value(s), but line {rows[0].line} has {len(rows[0].fields)}"
         )
-        raise _error(path, (line, len(fields)), cause)
+        raise error_at(path, (line, len(fields)), cause)
     texts = ["\0".join(row.fields) for row in rows]
     return _numbers(path, [row.line for row in rows], texts, separator, first_column=1)
 
 
-def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    """Write consecutive rows of numbers with tabs, and labels that spreadsheets take as text."""
-
-    def as_text(label: object) -> object:
-        return f"'{label}" if isinstance(label, str) and label.startswith(tuple("=+-@")) else label
-
-    with path.open("w", encoding="utf-8", newline="") as file:
+def write_table(path: Path, parts: Iterable[pd.DataFrame], *, index: bool = True) -> None:
+    """Write consecutive rows, with commas for ``.csv`` and else with tabs."""
+    options = {
+        "sep": "," if path.suffix == ".csv" else "\t",
+        "float_format": "%.8g",
+        "na_rep": "nan",
+    }
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         for number, part in enumerate(parts):
-            labelled = part.rename(index=as_text, columns=as_text)
-            labelled.to_csv(file, sep="\t", header=not number, float_format="%.8g", na_rep="nan")
+            safe = part.rename(index=as_text, columns=as_text)
+            for name in safe.select_dtypes(exclude=["number", "bool"]):
+                safe[name] = safe[name].map(as_text)
+            safe.to_csv(file, header=not number, index=index, **options)
 
 
-def _error(path: str | Path, place: tuple[int, int], cause: str) -> ValueError:
+def as_text(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which reading removes."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def from_text(field: str) -> str:
+    return field.removeprefix("'") if _FORMULA.match(field) else field
+
+
+def error_at(path: str | Path, place: tuple[int, int], cause: str) -> ValueError:
     return ValueError(f"{path}, line {place[0]}, column {place[1]}: {cause}")
 
 
-def read_lines(path: str | Path) -> list[str]:
-    file = Path(path).expanduser()
+def read_lines(path: str | Path, allowance: int = 1) -> list[str]:
+    return list(each_line(path, allowance))
+
+
+def each_line(path: str | Path, allowance: int = 1) -> Iterator[str]:
+    """`allowance` multiplies the limits on bytes and lines."""
+    file, n_bytes = Path(path).expanduser(), 0
+    opened: Any = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+        # As Latin-1 a character is a byte, so lines can be found and measured before decoding.
+        with opened(file, "rt", encoding="latin-1") as stream:
+            for number, line in enumerate(
+                iter(lambda: stream.readline(MAX_LINE_LENGTH + 1), ""), 1
+            ):
+                n_bytes, line = n_bytes + len(line), line.removesuffix("\n")
+                if n_bytes > MAX_BYTES * allowance:
+                    limit = f"{MAX_BYTES * allowance / 1e6:,g} MB"
+                    raise ValueError(f"{path} holds more than the limit of {limit} of text")
+                if number > MAX_LINES * allowance:
+                    raise ValueError(f"{path} has more than the limit of {number - 1:,} lines")
+                yield _decoded(path, number, line) + "\n"
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file: {error}") from None
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"{path} holds more than the limit of {MAX_BYTES / 1e6:g} MB of text")
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+
+
+def _decoded(path: str | Path, number: int, line: str) -> str:
+    if number == 1 and line.startswith(("PK\3\4", "\xd0\xcf\x11\xe0")):
         raise ValueError(f"{path} is an Excel workbook or an archive; save the table as CSV UTF-8")
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
-        raise ValueError(f"{path} has more than the limit of {MAX_LINES:,} lines")
-    lines = []
-    for number, line in enumerate(data.splitlines(), 1):
-        if len(line) > MAX_LINE_LENGTH:
-            raise ValueError(f"{path}, line {number} is over {MAX_LINE_LENGTH:,} bytes, the limit")
-        try:
-            # NUL is valid UTF-8, but only UTF-16 and binary files have it.
-            lines.append(line.replace(b"\0", b"\xff").decode("utf-8-sig") + "\n")
-        except UnicodeDecodeError as error:
-            raise ValueError(
-                f"{path}, line {number}, byte {error.start + 1}: this is not UTF-8 text; save the "
-                "table as CSV UTF-8, and if it is gzipped, end its name with .gz"
-            ) from None
-    return lines
+    if len(line) > MAX_LINE_LENGTH:
+        raise ValueError(f"{path}, line {number} is over {MAX_LINE_LENGTH:,} bytes, the limit")
+    try:
+        # NUL is valid UTF-8, but only UTF-16 and binary files have it.
+        return line.replace("\0", "\xff").encode("latin-1").decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path}, line {number}, byte {error.start + 1}: this is not UTF-8 text; save the "
+            "table as CSV UTF-8, and if it is gzipped, end its name with .gz"
+        ) from None
 
 
-def _separator(lines: Sequence[str]) -> str:
+def separator_of(lines: Sequence[str]) -> str:
     """The separator that most lines have. Spaces count last, since titles have them too."""
     sample = list(islice(filter(str.strip, lines), _SAMPLE))
     votes: Counter[str] = Counter()
     for line in sample:
         bare = re.sub(r'"[^"]*"', "x", line[:1000]).replace(",\t", ",").replace(";\t", ";").strip()
         words = [word for word in bare.split() if "," in word]
-        decimal_commas = " " in bare and all(map(_NUMBER.fullmatch, words))
+        decimal_commas = " " in bare and all(map(NUMBER.fullmatch, words))
         votes.update([x for x in ("\t;" if decimal_commas else "\t;,") if x in bare][:1])
     best = max("\t;,", key=votes.__getitem__)
     return best if 3 * votes[best] > len(sample) else " "
 
 
-def _split(path: str | Path, lines: Sequence[str], separator: str) -> Iterator[Row]:
+def split(path: str | Path, lines: Sequence[str], separator: str, first: int = 1) -> Iterator[Row]:
     tidied = (x.replace("\t", " ") for x in lines) if separator != "\t" else lines
     # Only a quote that is never closed takes in the extra line.
     reader = csv.reader(chain(tidied, ["\n"]), delimiter=separator, skipinitialspace=True)
-    line = 1
+    line = first
     try:
         for raw in reader:
             if raw and reader.line_num > len(lines):
-                raise _error(path, (line, len(raw)), "the quote that opens here is never closed")
+                raise error_at(path, (line, len(raw)), "the quote that opens here is never closed")
             fields = list(map(str.strip, raw))
             while fields and not fields[-1]:
                 fields.pop()
             if fields:
                 yield Row(line, fields)
-            line = reader.line_num + 1
+            line = reader.line_num + first
     except csv.Error as error:
         raise ValueError(f"{path}, line {line}: {error}; is a quote left open?") from None
 
 
 def _has_values(row: Row) -> bool:
-    return any(_NUMBER.fullmatch(x) or (x and _MISSING.fullmatch(x)) for x in row.fields[1:])
+    return any(NUMBER.fullmatch(x) or (x and MISSING.fullmatch(x)) for x in row.fields[1:])
 
 
-def _find_header(path: str | Path, top: Sequence[Row]) -> tuple[Row, int]:
+def find_header(
+    path: str | Path, top: Sequence[Row], is_corner: Callable[[str], bool] = _CORNERS.__contains__
+) -> tuple[Row, int]:
     """The header, and the number of fields in each row under it."""
     numeric = list(filter(_has_values, top))
     if not numeric:
@@ -286,15 +324,15 @@ def _find_header(path: str | Path, top: Sequence[Row]) -> tuple[Row, int]:
         header = above.pop()
 
     corner, short = header.fields[0].casefold(), len(header.fields) < width
-    numbered = all(map(_NUMBER.fullmatch, header.fields[1:])) and len(header.fields) > 1
-    if numbered and not (_NUMBER.fullmatch(corner) if short else corner in _CORNERS):
-        raise _error(
+    numbered = all(map(NUMBER.fullmatch, header.fields[1:])) and len(header.fields) > 1
+    if numbered and not (NUMBER.fullmatch(corner) if short else is_corner(corner)):
+        raise error_at(
             path,
             (header.line, 2),
             f"a header that names the {width - 1} column(s) is needed above this row; if these "
             "numbers are the names, leave the first cell empty",
         )
-    if short and corner in _CORNERS:  # it has the labels' cell, so another name is what it lacks
+    if short and is_corner(corner):  # it has the labels' cell, so another name is what it lacks
         return header, width - 1
     return header, max(width, len(header.fields))
 
@@ -331,13 +369,13 @@ def _numbers(
         try:
             out[:] = plain
         except ValueError:
-            out[:] = [x if _NUMBER.fullmatch(x) else "nan" for x in plain]
+            out[:] = [x if NUMBER.fullmatch(x) else "nan" for x in plain]
         if not np.isfinite(out).all():
             column = int(np.isfinite(out).argmin())
             field = text.split("\0")[column]
             found = repr(field[:40]) if field else "an empty cell"
-            advice = f"; {remedy}" if _GROUPED.fullmatch(field) else ""
-            raise _error(
+            advice = f"; {remedy}" if GROUPED.fullmatch(field) else ""
+            raise error_at(
                 path, (line, column + first_column), f"{found} is not a finite number{advice}"
             )
 
@@ -345,11 +383,13 @@ def _numbers(
     if comma and point:
         (line, _), earlier = min(comma, point)
         place, field = max(comma, point)
-        raise _error(path, place, f"{field!r} is at odds with {earlier!r} on line {line}; {remedy}")
+        raise error_at(
+            path, place, f"{field!r} is at odds with {earlier!r} on line {line}; {remedy}"
+        )
     # Where decimals have commas, as semicolons suggest, a point separates thousands.
     mark, doubtful = (",", comma) if comma else (".", point if separator == ";" else None)
-    if doubtful and all(_THOUSANDS.fullmatch(field) for _, field in fields_with(mark)):
-        raise _error(
+    if doubtful and all(THOUSANDS.fullmatch(field) for _, field in fields_with(mark)):
+        raise error_at(
             path,
             doubtful[0],
             f"{mark!r} in {doubtful[1]!r} could mark decimals or thousands; save the numbers with "
@@ -362,15 +402,17 @@ def _check_labels(
     path: str | Path, labels: Sequence[str], places: Sequence[tuple[int, int]]
 ) -> None:
     # Among numbers or dates, one more is no sign of damage.
-    names = 2 * sum(not (_DATE.fullmatch(x) or x.isdigit()) for x in labels) >= len(labels)
+    names = 2 * sum(not (DATE.fullmatch(x) or x.isdigit()) for x in labels) >= len(labels)
     seen: dict[str, tuple[int, int]] = {}
     for label, place in zip(labels, places, strict=True):
         if not label:
-            raise _error(path, place, "the label is empty; fill it in, or delete the row or column")
-        if label.casefold() in _SUMMARIES:
-            raise _error(path, place, f"{label!r} looks like a summary of the data; delete it")
-        if names and _DATE.fullmatch(label):
-            raise _error(
+            raise error_at(
+                path, place, "the label is empty; fill it in, or delete the row or column"
+            )
+        if label.casefold() in SUMMARIES:
+            raise error_at(path, place, f"{label!r} looks like a summary of the data; delete it")
+        if names and DATE.fullmatch(label):
+            raise error_at(
                 path,
                 place,
                 f"{label!r} looks like a gene name that a spreadsheet turned into a date or a "
@@ -378,5 +420,5 @@ def _check_labels(
             )
         if label in seen:
             line, column = seen[label]
-            raise _error(path, place, f"{label!r} is also at line {line}, column {column}")
+            raise error_at(path, place, f"{label!r} is also at line {line}, column {column}")
         seen[label] = place

@@ -6,26 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, tables
+from tissue import checks
 from tissue.bursting.sources import options_of_arrays
+from tissue.counts import read_counts
+from tissue.counts.folders import PANEL, project_file, project_genes, project_rates
 from tissue.regulator import PROTEIN
 
 
-def _file(folder: str | Path, name: str) -> Path:
-    path = Path(folder).expanduser() / name
-    if not path.is_file():
-        raise FileNotFoundError(f"{folder} is not a fitted CARDAMOM project: it has no {name}")
-    return path
-
-
-def _genes(folder: str | Path) -> list[str]:
-    """Without the stimulus, which is listed first."""
-    lines = tables.read_lines(_file(folder, "Data/panel_genes.txt"))
-    return [line.split()[-1] for line in lines if line.strip()][1:]
-
-
 def _array(folder: str | Path, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    path = _file(folder, f"cardamom/{name}.npy")
+    path = project_file(folder, f"cardamom/{name}.npy")
     try:
         array = np.load(path, allow_pickle=False)
     except (ValueError, EOFError):
@@ -40,13 +29,8 @@ def _array(folder: str | Path, name: str, shape: tuple[int, ...]) -> np.ndarray:
 def options_of_project(folder: str | Path, factor: float, threshold: float) -> dict[str, Any]:
     factor = checks.number("factor", factor, above=0)
     threshold = checks.number("threshold", threshold, least=0)
-    genes = _genes(folder)
-    size, path = len(genes) + 1, _file(folder, "Rates/degradation_rates.txt")
-    rates = tables.read_numbers(path)
-    if rates.shape != (size, 2):
-        raise ValueError(
-            f"{path} has shape {rates.shape}, but the stimulus and the genes need ({size}, 2)"
-        )
+    genes, rates = project_genes(folder), project_rates(folder)
+    size = len(genes) + 1
     basal, fitted = _array(folder, "basal", (size,)), _array(folder, "inter", (size, size))
 
     # The fit is on a smaller scale than a simulation needs. Most of the basal logit becomes
@@ -66,16 +50,13 @@ def cardamom_cells(folder: str | Path, time: float | None = None) -> pd.DataFram
     mRNA is the counts. Protein is the burst frequency that CARDAMOM assigned, over the gene's
     highest, which puts it on the scale on which a fully active gene has 1.
     """
-    genes, path = _genes(folder), _file(folder, "Data/panel_real.txt")
-    panel = tables.read_numbers(path)[:, 1:]
-    if len(panel) != len(genes) + 2:
-        raise ValueError(
-            f"{path} has {len(panel)} rows, but times, stimulus and genes need {len(genes) + 2}"
-        )
-    times, time = panel[0], panel[0].min() if time is None else time
+    project_file(folder, PANEL)
+    counts = read_counts(folder)
+    genes, times = counts.genes, counts.cells["time"].to_numpy()
+    time = times.min() if time is None else time
     checks.require_known("time", [time], np.unique(times).tolist())
     assigned = _array(folder, "data_bool", (len(times), len(genes) + 1))[times == time, 1:]
     highest = _array(folder, "kmax", (len(genes) + 1,))[1:]
     proteins = np.divide(assigned, highest, out=np.zeros_like(assigned), where=highest > 0)
-    levels = np.hstack([panel[2:, times == time].T, proteins])
+    levels = np.hstack([counts.rows(times == time).toarray(), proteins])
     return pd.DataFrame(levels, columns=[*genes, *(PROTEIN + gene for gene in genes)])

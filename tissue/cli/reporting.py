@@ -1,6 +1,7 @@
 """What the commands share: how they show mistakes, and how they take folders."""
 
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,11 @@ _USERS_MISTAKES = (
 def reporting(script: str = "") -> Iterator[None]:
     """Show a mistake as a message, with the line of the user's script that led to it."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Note: {message}", err=True
+            )
+            yield
     except _USERS_MISTAKES as error:
         message = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
         frames = traceback.extract_tb(error.__traceback__)

@@ -8,6 +8,11 @@ __getattr__, __dir__, __all__ = exports(
     {
         "Landscape": "regulator",
         "Potential": "potentials",
+        "make_basis": "labelled",
         "potential": "potentials",
+        "read_basis": "basis",
+        "score": "scoring",
+        "separation": "labelled",
+        "synthetic_basis": "basis",
     },
 )

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks
-from tissue.basis import checked_basis
 from tissue.engine.cellwise import RateKernel
 from tissue.engine.compiling import inline
 from tissue.engine.kernel import Block, Kernel, Scratch, Table
 from tissue.engine.vectormath import decay, exp, expm1, log, power, tanh
 from tissue.landscape import formulas
+from tissue.landscape.basis import checked_basis
 from tissue.landscape.potentials import POTENTIALS, Potential, potential_of
 from tissue.percell import Value
 from tissue.regulator import Parameters, Regulator, require_sign

@@ -7,22 +7,40 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks
+from tissue.landscape.ranks import z_scores
 from tissue.readonly import frozen
 from tissue.tables import read_table
 from tissue.transcriptome import Basis
 
+_MAX_TYPES = 2000
 _MAX_CONDITION = 1e4  # past this, rounding a file to four decimals decides the coordinates
 
 
 def read_basis(path: str | Path) -> pd.DataFrame:
-    """Genes × types, from a CSV or TSV file (it may be gzipped) with a row for each gene."""
-    table = read_table(path)
-    if table.shape[0] < table.shape[1]:
+    """Genes × types, from CSV or TSV (it may be gzipped), or from h5ad as sctop 2 keeps its own.
+
+    The longer side is taken for the genes.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix == ".h5":
         raise ValueError(
-            f"{path} has {table.shape[0]} rows and {table.shape[1]} columns, but a basis needs a "
-            "row for each gene and a column for each cell type"
+            f"{path} may be a pandas store, and opening one can run code. If you trust it, save "
+            "it as text: pandas.read_hdf(path).to_csv('basis.csv')"
         )
-    return table.rename_axis(index="gene")
+    table = _read_h5ad(Path(path).expanduser()) if suffix == ".h5ad" else read_table(path)
+    return (table.T if table.shape[0] < table.shape[1] else table).rename_axis(index="gene")
+
+
+def _read_h5ad(path: Path) -> pd.DataFrame:
+    from tissue.counts.hdf5 import read_sheet
+
+    sheet = read_sheet(path, "X")
+    if min(sheet.matrix.shape) > _MAX_TYPES:
+        raise ValueError(f"{path} has over {_MAX_TYPES:,} types; are these cells, and not a basis?")
+    names = (sheet.rows[x] for x in ("cell_type", "Cell Type") if x in sheet.rows)
+    values = sheet.matrix[:]
+    values = values.toarray() if hasattr(values, "toarray") else values
+    return pd.DataFrame(values, [*next(names, sheet.rows.index)], sheet.columns.index, dtype=float)
 
 
 def synthetic_basis(
@@ -79,20 +97,33 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
             "two types or more, and at least as many genes"
         )
     chosen = table.iloc[:, columns.get_indexer(names)]
-    profiles = np.array(chosen.apply(pd.to_numeric, errors="coerce"), dtype=float, order="C")
+    numeric = all(kind.kind == "f" and isinstance(kind, np.dtype) for kind in chosen.dtypes)
+    values = chosen if numeric else chosen.apply(pd.to_numeric, errors="coerce")
+    profiles = np.array(values, dtype=float, order="C")
     for row, column in np.argwhere(~np.isfinite(profiles))[:1]:
         raise ValueError(
             f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in "
             f"{names[column]!r}, but needs a finite number there (no NaN)"
         )
     _require_independent(profiles, names)
+    _undo_unit_length(profiles)
     return Basis(genes, names, frozen(profiles))
 
 
+def _undo_unit_length(profiles: np.ndarray) -> None:
+    """sctop 2 divides each profile by its length. The ranks still tell what that length was."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", profiles, profiles))
+    for k in np.flatnonzero((lengths > 0.9) & (lengths < 1.01) & (len(profiles) >= 20)):
+        ranked = z_scores(profiles[:, [k]])[:, 0]
+        length = np.linalg.norm(ranked)
+        if profiles[:, k].min() < 0 and ranked @ profiles[:, k] > 0.95 * length * lengths[k]:
+            profiles[:, k] *= length / lengths[k]
+
+
 def _require_independent(profiles: np.ndarray, names: Sequence[str]) -> None:
-    lengths = np.linalg.norm(profiles, axis=0)
-    unit = profiles / np.where(lengths > 0, lengths, 1)
-    sizes, directions = np.linalg.eigh(unit.T @ unit)
+    overlaps = profiles.T @ profiles
+    lengths = np.sqrt(np.where(overlaps.diagonal() > 0, overlaps.diagonal(), 1))
+    sizes, directions = np.linalg.eigh(overlaps / np.outer(lengths, lengths))
     if sizes[0] * _MAX_CONDITION**2 <= sizes[-1]:
         share = np.abs(directions[:, 0])
         involved = [name for name, x in zip(names, share, strict=True) if x > 0.05 * share.max()]
