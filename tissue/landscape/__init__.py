@@ -8,11 +8,17 @@ __getattr__, __dir__, __all__ = exports(
     {
         "Landscape": "regulator",
         "Potential": "potentials",
+        "Verdict": "classifier",
+        "classify": "classifier",
+        "densities": "density",
         "make_basis": "labelled",
         "potential": "potentials",
         "read_basis": "basis",
         "score": "scoring",
         "separation": "labelled",
+        "signatures": "path_fit",
+        "snapshots": "experiments",
         "synthetic_basis": "basis",
+        "two_fate_clones": "clones",
     },
 )
