@@ -1,11 +1,13 @@
 """Train the network of `tissue.landscape.classify` on simulated experiments.
 
-    python benchmarks/train_classifier.py simulate FOLDER 0 1 2 3 4 5 6 7 8 9 10 11
+    python benchmarks/train_classifier.py simulate FOLDER 0 1 2 3 4 5
+    python benchmarks/train_classifier.py simulate-rough FOLDER 6 7 8 9 10 11
     python benchmarks/train_classifier.py fit FOLDER
 
-Each number is a seed and a file of examples. The first file is kept out of the fit, and sets the
-temperature. Measurement is imitated on the coordinates, with no genes: so no basis, and nothing of
-`snapshots`, on which benchmarks/classifier.py tests the result, is fitted.
+Each number is a seed and a file of examples. Rough ones step the correlation metric by Euler's
+method, as the paper does, and are sheared more, as counts of closely related types are. A tenth of
+the protocols are kept out of the fit, and set the temperature. Measurement is imitated on the
+coordinates, with no genes, whereas benchmarks/classifier.py tests the result on `snapshots`.
 """
 
 import json
@@ -21,7 +23,7 @@ from tissue.landscape.course import Course, NoDecision
 from tissue.landscape.network import CLASSES, KINDS
 
 PROTOCOLS, VIEWS, CELLS, EVERY = 300, 36, 256, 0.2
-WIDTH, EPOCHS, BATCH = 40, 24, 256
+WIDTH, EPOCHS, BATCH, KEPT = 40, 20, 256, 1000
 CORNERS = np.eye(3)
 
 
@@ -48,7 +50,7 @@ def protocol(random, decision):
     return k, f, max(start + length, f_start + f_length)
 
 
-def paths(random, decision):
+def paths(random, decision, rough):
     """Frames × cells × coordinates under one random protocol."""
     k, f, end = protocol(random, decision)
     options, n_cells = {"noise": spread(random, 0.002, 0.05)}, CELLS
@@ -67,7 +69,8 @@ def paths(random, decision):
         strengths = random.lognormal(0, random.choice([0, 0.15, 0.4]), n_cells)
         side = ts.PerCell(np.where(random.random(n_cells) < share, 1, -1) * strengths)
     signals, seed = {"k": k, "f": f * side}, int(random.integers(2**40))
-    tissue = ts.Tissue(ts.lattice.chain(n_cells), cells, signals=signals, seed=seed)
+    steps = {"method": "euler", "dt": 0.004} if rough and "metric" in options else {}
+    tissue = ts.Tissue(ts.lattice.chain(n_cells), cells, signals=signals, seed=seed, **steps)
     recording = tissue.run(EVERY * np.ceil((end + 9) / EVERY), every=EVERY, progress=False)
     return np.stack([recording.levels(name) for name in "PAB"], axis=-1)
 
@@ -134,14 +137,15 @@ def sampled(random, cells):
     return before + part[:, None] * (after - before), moments, moving[frames, which]
 
 
-def measured(random, true):
+def measured(random, true, rough):
     """Shrunk, sheared, bent and blurred, as scoring does, and with a few stray cells."""
     if random.random() < 0.12:
         return true
     n, points = len(true), true.copy()
     if random.random() < 0.55:
         points += np.outer(1 - (true**2).sum(axis=1), random.normal(0, 0.04, 3))
-        points = points @ (CORNERS + random.normal(0, spread(random, 0.01, 0.12), (3, 3)))
+        shear = spread(random, 0.02, 0.25) if rough else spread(random, 0.01, 0.12)
+        points = points @ (CORNERS + random.normal(0, shear, (3, 3)))
         depths = random.lognormal(0, spread(random, 0.01, 0.25), (n, 1))
         points = (points + random.normal(0, 0.2, 3)) * depths
     noise = random.normal(size=(n, 3)) @ (CORNERS + random.normal(0, 0.25, (3, 3)))
@@ -164,17 +168,17 @@ def kind_of(true, moments, moving):
     return "decision" if moving.sum() >= 2 else "no transit"
 
 
-def simulate(folder, seed):
+def simulate(folder, seed, rough):
     random, rows = np.random.default_rng(seed), []
     for number in range(PROTOCOLS):
         label = number % len(CLASSES)
-        cells = paths(random, CLASSES[label])
+        cells = paths(random, CLASSES[label], rough)
         for view in range(VIEWS):
             other = view % 9 == 0
             true, moments, moving = sampled(random, other_paths(random) if other else cells)
             kind = "other" if other else kind_of(true, moments, moving)
             try:
-                course = Course.of(measured(random, true), moments)
+                course = Course.of(measured(random, true, rough), moments)
             except NoDecision:
                 continue
             rows.append((network.features(course).astype(np.float16), label, KINDS.index(kind)))
@@ -194,8 +198,9 @@ def fit(folder):
     import jax
     from jax.example_libraries import optimizers
 
-    kept, *files = (dict(np.load(x)) for x in sorted(Path(folder).glob("*.npz")))
-    stages, labels, kinds = (np.concatenate([x[name] for x in files]) for name in kept)
+    files = [dict(np.load(x)) for x in sorted(Path(folder).glob("*.npz"))]
+    kept = {name: np.concatenate([x[name][:KEPT] for x in files]) for name in files[0]}
+    stages, labels, kinds = (np.concatenate([x[name][KEPT:] for x in files]) for name in kept)
     random, n_out = np.random.default_rng(0), len(CLASSES) + len(KINDS)
     inputs = {"stage": stages.shape[2], "own": WIDTH, "previous": WIDTH, "whole": 3 * WIDTH}
     shapes = {name: (n, WIDTH) for name, n in (inputs | {"pooled": 2 * WIDTH}).items()}
@@ -241,4 +246,4 @@ if __name__ == "__main__":
     if command == "fit":
         fit(folder)
     for seed in seeds:
-        simulate(folder, int(seed))
+        simulate(folder, int(seed), rough=command == "simulate-rough")

@@ -194,6 +194,18 @@ def test_a_path_between_two_classes_fits_both():
     assert any("fit both" in verdict.reason for verdict in verdicts)
 
 
+def test_adrenal_cells_separate_and_take_a_curved_path():
+    counts = ts.read_counts(reference("bursting/Kameneva"))
+    types = ["precursors", "chromaffin", "sympathoblasts"]
+    report = ts.landscape.separation(counts, "cell_type", types=types)
+    assert len(report.labels) == 1141 and report.accuracy == pytest.approx(0.98, abs=0.005)
+    # The cells labelled as intermediate are in no profile, so they are held out as well.
+    scores = ts.score(counts, ts.make_basis(counts, "cell_type", types=types)).drop_duplicates()
+    scores.update(report.scores)
+    verdict = classify(scores, counts.cells["time"])
+    assert len(scores) == 1300 and verdict.decision == "heteroclinic_flip"
+
+
 TABLE = pd.DataFrame(np.eye(3), ["x", "y", "z"], ["P", "A", "B"])
 
 

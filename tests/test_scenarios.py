@@ -29,6 +29,18 @@ def decision_classes(summary):
     assert set(summary["final_fate"].values()) == {"A"}
 
 
+def alveolar(summary):
+    assert summary["share_of_AT1/AT2"] == {"first": 0, "peak": 1, "last": 0}
+    assert summary["fate_shares"]["AT1"] == pytest.approx(0.5, abs=0.07)
+    assert summary["class"] == "triple_cusp" and "synthetic" in summary["note"]
+
+
+def counts_to_tissue(summary, decision="triple_cusp"):
+    assert summary["held_out_accuracy"] > 0.95 and summary["class"] == decision
+    assert summary["fate_shares"]["ciliated"] == pytest.approx(0.27, abs=0.03)
+    assert summary["touching_own_fate"]["ciliated"] == 0
+
+
 def collier(summary):
     assert 0.27 < summary["fate_shares"]["sender"] < 0.31
     assert summary["touching_own_fate"]["sender"] == 0
@@ -169,3 +181,21 @@ def test_the_relay_needs_its_pulse():
 
 def test_without_notch_every_bursty_cell_sends():
     assert set(load("bursty_notch")(notch="blocked", size=10).run().fates.iloc[-1]) == {"sender"}
+
+
+@pytest.mark.parametrize("decision", ["double_cusp", "heteroclinic_flip"])
+def test_the_class_behind_simulated_counts_reaches_the_tissue(decision):
+    experiment = load("counts_to_tissue")(simulated=decision)
+    recording = experiment.run()
+    counts_to_tissue(experiment.summary(recording) | ts.patterns.summary(recording), decision)
+    assert recording.metadata["regulators"][0]["name"] == decision
+
+
+def test_a_users_counts_that_show_no_decision_give_a_tissue_that_says_so(tmp_path):
+    retrieval = ts.Landscape(ts.synthetic_basis(["basal", "club", "ciliated"]))
+    types = ["basal", "club", "ciliated"] * 20
+    still = ts.landscape.snapshots(retrieval, [0, 0], n_cells=60, initial=types, depth=900, seed=1)
+    still.obs["day"] = still.obs["sample"].cat.codes
+    still.write_h5ad(tmp_path / "still.h5ad")
+    experiment = load("counts_to_tissue")(counts=tmp_path / "still.h5ad", time="day")
+    assert "cannot tell" in experiment.title and experiment.summary(None)["class"] is None

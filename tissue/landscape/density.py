@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,9 +56,9 @@ def densities(
     low, high = ends.min() - margin, ends.max() + margin
     n_bins = int(np.clip(min(map(len, clouds.values())) ** 0.5, 20, 50))
 
-    columns = min(len(clouds), _MOST_COLUMNS)
-    rows = -(-len(clouds) // columns)
-    canvas, panels, meshes = page.start(_INCHES * columns + 1.1, (_INCHES + 0.2) * rows), [], []
+    rows = math.ceil(len(clouds) / _MOST_COLUMNS)
+    columns = math.ceil(len(clouds) / rows)
+    canvas, panels, meshes = page.start(_INCHES * columns + 1.1, (_INCHES + 0.4) * rows), [], []
     for place, (name, points) in enumerate(clouds.items(), 1):
         axes = canvas.add_subplot(rows, columns, place, aspect=1)
         axes.spines[["top", "right"]].set_visible(False)
