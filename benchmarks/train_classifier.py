@@ -1,7 +1,7 @@
 """Train the network of `tissue.landscape.classify` on simulated experiments.
 
     python benchmarks/train_classifier.py simulate FOLDER 0 1 2 3 4 5
-    python benchmarks/train_classifier.py simulate-rough FOLDER 6 7 8 9 10 11
+    python benchmarks/train_classifier.py simulate-rough FOLDER 6 7 8 9 10 11 12 13
     python benchmarks/train_classifier.py fit FOLDER
 
 Each number is a seed and a file of examples. Rough ones step the correlation metric by Euler's

@@ -12,7 +12,7 @@ from tissue.landscape import network
 from tissue.landscape.course import Course, NoDecision, timed
 from tissue.landscape.network import CLASSES, KINDS
 
-CONFIDENCE = 0.7
+CONFIDENCE = 2 / 3  # twice as likely as the other two classes together
 _MISFITS = {
     "no transit": "too few cells are seen between the progenitor and the fates; sample more times "
     "while they move",
@@ -53,7 +53,7 @@ def classify(
     progenitor: str | None = None,
     fates: Sequence[str] | None = None,
 ) -> Verdict:
-    """The probability of each class of decision, and the class if one has at least 0.7.
+    """The probability of each class of decision, and the class if one has at least 2/3.
 
     A network that was trained on simulations judges the shape of the cells' path. The scale and
     the origin of the coordinates do not matter, and of the times only their order does.
