@@ -82,8 +82,8 @@ def test_a_basis_of_unit_length_is_brought_back_to_z_scores(tmp_path):
     kept = anndata.AnnData(unit.T.to_numpy(), {"cell_type": list(unit)}, unit[[]])
     kept.write_h5ad(tmp_path / "basis.h5ad")
     expected = ts.score(COUNTS, basis).to_numpy()
-    for given in unit, unit.T, unit.assign(club=basis["club"]), tmp_path / "basis.h5ad":
-        assert ts.score(COUNTS, given).to_numpy() == pytest.approx(expected, abs=1e-5)
+    for other in unit, unit.T, unit.assign(club=basis["club"]), tmp_path / "basis.h5ad":
+        assert ts.score(COUNTS, other).to_numpy() == pytest.approx(expected, abs=1e-5)
     landscape = ts.Landscape(unit, "double_cusp", progenitor="basal", fates=("club", "ciliated"))
     cell = ts.Tissue.single(landscape, signals={"f": 0, "k": 0})
     assert cell.expression.to_numpy()[0] == pytest.approx(basis["basal"])
@@ -167,7 +167,7 @@ def test_what_would_give_wrong_scores_is_refused(counts, basis, message):
     ("counts", "labels", "message"),
     [
         (np.log1p(COUNTS), LABELS, "as logarithms do"),
-        (COUNTS, LABELS.to_numpy()[1:], "has 120 cells"),
+        (COUNTS, LABELS.to_numpy()[1:], "has 120 cells, but labels"),
         (COUNTS, LABELS.add_prefix("x"), "for cells such as 'xcell_0'"),
         (COUNTS, ["a"] * 120, "two or more different types"),
         (COUNTS, ["a"] * 117 + ["b"] * 3, "'b' has 3 distinct"),

@@ -24,6 +24,7 @@ NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+−]
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 MISSING = re.compile(r"|-|na|#?n/a|nan|null|none|[-+]?inf", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SPECIAL = re.compile(r'[,\t"\r\n]')
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 _SYNONYMS = {
     "barcode": "cell",
@@ -202,17 +203,24 @@ def read_numbers(path: str | Path) -> np.ndarray:
 
 def write_table(path: Path, parts: Iterable[pd.DataFrame], *, index: bool = True) -> None:
     """Write consecutive rows, with commas for ``.csv`` and else with tabs."""
-    options = {
-        "sep": "," if path.suffix == ".csv" else "\t",
-        "float_format": "%.8g",
-        "na_rep": "nan",
-    }
+    mark = "," if path.suffix == ".csv" else "\t"
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=mark, lineterminator="\n")
         for number, part in enumerate(parts):
-            safe = part.rename(index=as_text, columns=as_text)
-            for name in safe.select_dtypes(exclude=["number", "bool"]):
-                safe[name] = safe[name].map(as_text)
-            safe.to_csv(file, header=not number, index=index, **options)
+            if not number:
+                writer.writerow(map(as_text, [part.index.name or ""] * index + list(part.columns)))
+            if index and all(kind == np.float64 for kind in part.dtypes):  # 5 times as quick
+                numbers = f"{mark}%.8g" * part.shape[1] + "\n"
+                for label, row in zip(part.index, part.to_numpy(), strict=True):
+                    name = str(_field(label))
+                    quoted = '"' + name.replace('"', '""') + '"' if _SPECIAL.search(name) else name
+                    file.write(quoted + numbers % tuple(row.tolist()))
+            else:
+                writer.writerows(map(_field, row) for row in part.itertuples(index, None))
+
+
+def _field(value: object) -> object:
+    return f"{value:.8g}" if isinstance(value, float) else as_text(value)
 
 
 def as_text(value: object) -> object:
