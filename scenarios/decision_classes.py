@@ -4,6 +4,7 @@ After Yampolskaya, Ikonomou and Mehta, arXiv:2506.04219. Each class is a one-cel
 synthetic basis. All three are in the figure and the summary, and `landscape` is the one recorded.
 """
 
+from pathlib import Path
 from typing import Any, Literal
 
 from matplotlib.figure import Figure
@@ -19,7 +20,12 @@ SIGNALS = {
     },
     "triple_cusp": {"k": ts.Ramp(0, 0.3, start=2, stop=4), "f": ts.Ramp(0, 0.3, start=14, stop=16)},
 }
-DURATION, EVERY = 25, 0.1
+RANGES = {
+    "double_cusp": {"f": (-0.25, 0.25), "k": (-0.1, 0.5)},
+    "heteroclinic_flip": {"f": (-1.2, 1.2), "k": (-0.5, 2.5)},
+    "triple_cusp": {"f": (-0.4, 0.4), "k": (-0.4, 0.6)},
+}
+DURATION, EVERY, RECORD = 25, 0.1, ["progenitor", "A", "B", "f", "k"]
 
 
 def build(
@@ -28,14 +34,18 @@ def build(
     seed: int = 1,
 ) -> Experiment:
     basis = ts.synthetic_basis(["progenitor", "A", "B"])
+    landscapes = {
+        name: ts.Landscape(basis, name, progenitor="progenitor", fates=("A", "B"), noise=noise)
+        for name in SIGNALS
+    }
 
     def cell(name: str) -> ts.Tissue:
-        regulator = ts.Landscape(
-            basis, name, progenitor="progenitor", fates=("A", "B"), noise=noise
-        )
-        return ts.Tissue.single(regulator, signals=SIGNALS[name], seed=seed)
+        return ts.Tissue.single(landscapes[name], signals=SIGNALS[name], seed=seed)
 
-    paths = {name: cell(name).run(DURATION, every=EVERY) for name in SIGNALS}
+    def rolling(recording: ts.Recording, path: Path) -> None:
+        ts.landscape.rolling_movie(landscape, path, recording=recording, title=heading(landscape))
+
+    paths = {name: cell(name).run(DURATION, every=EVERY, record=RECORD) for name in SIGNALS}
     summary: dict[str, Any] = {
         "mixing": {name: ts.patterns.mixing(path, "A", "B")[0] for name, path in paths.items()},
         "final_fate": {name: path.fates.iat[-1, 0] for name, path in paths.items()},
@@ -44,23 +54,30 @@ def build(
         cell(landscape),
         DURATION,
         every=EVERY,
-        title=landscape.replace("_", " ").capitalize(),
+        record=RECORD,
+        title=heading(landscape),
         summary=lambda _: summary,
-        figures={"classes.png": lambda _: figure(paths)},
+        figures={"classes.png": lambda _: figure(landscapes, paths)},
+        files={"rolling.mp4": rolling},
     )
 
 
-def figure(paths: dict[str, ts.Recording]) -> Figure:
-    """Above, each path on the axes of the two fates. Below, its coordinates against time."""
-    page = Figure((12, 7), layout="constrained")
-    columns = page.subfigures(2, 3, squeeze=False).T
-    for (above, below), (name, path) in zip(columns, paths.items(), strict=True):
-        axes = above.add_subplot(aspect=1, xlabel="fate A", ylabel="fate B")
-        axes.fill([0, 1, 0], [0, 0, 1], color="0.94")
-        axes.plot(path["A"], path["B"], ".-", color="0.15", markersize=5, linewidth=1)
-        axes.set_title(name.replace("_", " ").capitalize(), weight="bold")
-        axes.spines[["top", "right"]].set_visible(False)
-        path.traces(figure=below)
+def heading(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def figure(landscapes: dict[str, ts.Landscape], paths: dict[str, ts.Recording]) -> Figure:
+    """A column per class: the potential at the start, the signals' route, and the fate axes."""
+    page = Figure((14, 15), layout="constrained")
+    columns = page.subfigures(3, 3, squeeze=False, height_ratios=(5.2, 5.2, 4.2)).T
+    for (above, middle, below), (name, path) in zip(columns, paths.items(), strict=True):
+        landscape = landscapes[name]
+        first, last = ({x: path[x].iat[frame, 0] for x in "fk"} for frame in (0, -1))
+        ts.landscape.contours(
+            landscape, signals=first, recording=path, figure=above, title=heading(name)
+        )
+        ts.landscape.bifurcations(landscape, **RANGES[name]).draw(recording=path, figure=middle)
+        ts.landscape.simplex_flow(landscape, signals=last, recording=path, figure=below)
     return page
 
 

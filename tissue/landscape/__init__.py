@@ -8,6 +8,14 @@ __getattr__, __dir__, __all__ = exports(
     {
         "Landscape": "regulator",
         "Potential": "potentials",
+        "bifurcations": "diagram",
+        "contours": "pictures",
+        "decision_graph": "manifolds",
+        "fixed_points": "equilibria",
         "potential": "potentials",
+        "rolling_movie": "rolling",
+        "simplex_flow": "pictures",
+        "surface": "pictures",
+        "unstable_manifolds": "manifolds",
     },
 )
