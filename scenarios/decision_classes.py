@@ -68,8 +68,8 @@ def heading(name: str) -> str:
 
 def figure(landscapes: dict[str, ts.Landscape], paths: dict[str, ts.Recording]) -> Figure:
     """A column per class: the potential at the start, the signals' route, and the fate axes."""
-    page = Figure((14, 15), layout="constrained")
-    columns = page.subfigures(3, 3, squeeze=False, height_ratios=(5.2, 5.2, 4.2)).T
+    page = Figure((14, 15.5), layout="constrained")
+    columns = page.subfigures(3, 3, squeeze=False, height_ratios=(5.5, 5.4, 4.4)).T
     for (above, middle, below), (name, path) in zip(columns, paths.items(), strict=True):
         landscape = landscapes[name]
         first, last = ({x: path[x].iat[frame, 0] for x in "fk"} for frame in (0, -1))

@@ -28,8 +28,7 @@ class Curve(NamedTuple):
 
 def curves(equations: Equations, guesses: np.ndarray) -> list[Curve]:
     """Every curve that a guess leads to, once."""
-    seeds, found = corrected(equations, guesses, 30), []
-    seeds = seeds[_valid(equations, seeds)]
+    seeds, found = solutions(equations, guesses), []
     while len(seeds):
         curve = _through(equations, seeds[0])
         if len(curve.points) > 1:
@@ -37,6 +36,12 @@ def curves(equations: Equations, guesses: np.ndarray) -> list[Curve]:
         gaps = np.array([np.linalg.norm(seeds - x, axis=1) for x in curve.points]).min(axis=0)
         seeds = seeds[gaps > _LONGEST]
     return found
+
+
+def solutions(equations: Equations, guesses: np.ndarray) -> np.ndarray:
+    """Those that the guesses lead to, and that are allowed and within the signals' ranges."""
+    points = corrected(equations, guesses, 30)
+    return points[_valid(equations, points)]
 
 
 def corrected(equations: Equations, guesses: np.ndarray, iterations: int = 8) -> np.ndarray:

@@ -38,6 +38,7 @@ class Bifurcations:
     regions
         A point well inside each region between folds, and the names of the ``attractors`` there.
         A region has several rows if an attractor slides from one fate to another within it.
+        ``clearance`` is the distance to the nearest fold or edge, as a share of the ranges.
     counts
         The number of attractors on a grid of the second signal × the first.
     """
@@ -67,7 +68,7 @@ def bifurcations(potential: PotentialLike, /, **signals: Any) -> Bifurcations:
     """The folds, flips and cusps of a potential, by continuation.
 
     Two signals are given as (low, high), the horizontal axis first, and any others as numbers.
-    Curves start from a 15 × 15 grid, so a small closed one may be missed: narrow the ranges.
+    Curves start from a 15 × 15 grid, so one that is small beside the ranges may be missed.
 
     >>> bifurcations("double_cusp", f=(-0.5, 0.5), k=(-0.5, 1))
     <Bifurcations of double_cusp in f and k: folds 1, flips 0, cusps 1>
@@ -83,17 +84,20 @@ def bifurcations(potential: PotentialLike, /, **signals: Any) -> Bifurcations:
     ticks = np.linspace(0.005, 0.995, _SAMPLES)
     spots = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
     sampled = plane.search(spots, seeds=20)
-    points = np.c_[np.vstack(sampled), np.repeat(spots, [len(x) for x in sampled], axis=0)]
+    fold, flip = Folds(plane), Flips(plane)
+    points = plane.points(spots, sampled)
+    folds = continuation.curves(fold, points)
+    cusps = np.reshape([point for curve in folds for point in fold.cusps(curve)], (-1, 4))
+    if folds:  # flips end on folds, so a short one that the grid misses is found from there
+        beside = _beside(folds)
+        points = np.r_[points, plane.points(beside, plane.search(beside, seeds=20))]
     saddles = points[terrain.kinds(points[:, :2], plane.signals(points[:, 2:])) == "saddle"]
+    flips = [x.points for x in continuation.curves(flip, flip.guesses(saddles))]
 
     def table(spots: np.ndarray, *places: np.ndarray) -> pd.DataFrame:
         values = np.hstack([plane.values(spots), *map(terrain.unscaled, places)])
         return pd.DataFrame(values, columns=[*ranges, "x", "y", "to_x", "to_y"][: values.shape[1]])
 
-    fold, flip = Folds(plane), Flips(plane)
-    folds = continuation.curves(fold, points)
-    flips = [x.points for x in continuation.curves(flip, flip.guesses(saddles))]
-    cusps = np.reshape([point for curve in folds for point in fold.cusps(curve)], (-1, 4))
     return Bifurcations(
         terrain,
         ranges,
@@ -109,6 +113,14 @@ def _range(name: str, value: Any) -> tuple[float, float]:
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise ValueError(f"the range of {name} must be (low, high) with low < high, not {value!r}")
     return float(ends[0]), float(ends[1])
+
+
+def _beside(folds: list[continuation.Curve]) -> np.ndarray:
+    """Spots on both sides of the folds."""
+    points, tangents = (np.vstack(each)[:, 2:] for each in zip(*folds, strict=True))
+    chosen = slice(None, None, len(points) // 120 + 1)
+    across = tangents[chosen, ::-1] * (-0.002, 0.002)  # less near a cusp, where regions are thin
+    return np.r_[points[chosen] + across, points[chosen] - across].clip(0, 1)
 
 
 def _regions(
@@ -131,13 +143,14 @@ def _regions(
     for spot, points in looks:
         stable = points[terrain.kinds(points, plane.signals(spot)) == "attractor"]
         names = sorted(terrain.attractor_names(stable), key=[*terrain.names, INTERMEDIATE].index)
-        region = labels[_pixels(spot)]
+        region, clearance = labels[_pixels(spot)], depth[_pixels(spot)]
         counts.setdefault(region, len(names))
-        if depth[_pixels(spot)] > 2 / _PIXELS:  # thinner ones are crumbs at the tip of a cusp
-            rows.setdefault((region, *names), (*plane.values(spot), tuple(names)))
+        if clearance > 2 / _PIXELS:  # thinner ones are crumbs at the tip of a cusp
+            rows.setdefault((region, *names), (*plane.values(spot), tuple(names), clearance))
     nearest = ndimage.distance_transform_edt(~free, return_distances=False, return_indices=True)
     by_label = np.array([0, *counts.values()])
-    regions = pd.DataFrame(rows.values(), columns=[*plane.names, "attractors"])
+    regions = pd.DataFrame(rows.values(), columns=[*plane.names, "attractors", "clearance"])
+    regions = regions.sort_values("clearance", ascending=False, ignore_index=True)
     return regions, by_label[labels[tuple(nearest)]]
 
 

@@ -18,7 +18,7 @@ ROLES = ("progenitor", "first fate", "second fate")
 INTERMEDIATE = "intermediate"
 SLOPES = (("x",), ("y",))
 CURVATURES = (("x", "x"), ("x", "y"), ("y", "y"))
-_SAME, _FLAT = 2e-5, 1e-7
+_SAME, _FLAT, _LEAD = 2e-5, 1e-7, 0.3
 
 
 class Terrain:
@@ -91,15 +91,16 @@ class Terrain:
         return np.select(cases, ["degenerate", "attractor", "repeller"], "saddle")
 
     def attractor_names(self, points: np.ndarray) -> list[str]:
-        """Each fate names the attractor that has most of it, if that is over half."""
+        """Each fate names the attractor that has most of it, if it clearly leads there."""
         if not len(points):
             return []
         to_shares = np.linalg.inv(np.column_stack([self.corners, np.ones(3)]))
         shares = np.column_stack([points, np.ones(len(points))]) @ to_shares
+        leads = np.diff(np.sort(shares, axis=1))[:, -1]
         names = [INTERMEDIATE] * len(points)
         for fate, name in enumerate(self.names):
-            own = np.where(shares.argmax(axis=1) == fate, shares[:, fate], 0)
-            if own.max() > 0.5 + _SAME:
+            own = np.where((shares.argmax(axis=1) == fate) & (leads > _LEAD), shares[:, fate], 0)
+            if own.any():
                 names[own.argmax()] = name
         return names
 

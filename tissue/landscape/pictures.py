@@ -14,13 +14,14 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
 from tissue.landscape import simplex
 from tissue.landscape.equilibria import INTERMEDIATE, PotentialLike, Terrain
 from tissue.landscape.manifolds import branches
 from tissue.landscape.regulator import Landscape
-from tissue.landscape.relief import GROUND, HALO, VIEW, Relief, caption
+from tissue.landscape.relief import GROUND, VIEW, Relief, caption
 from tissue.landscape.tracks import Tracks
 from tissue.render import palettes, text
 from tissue.render.page import Page
@@ -32,7 +33,9 @@ if TYPE_CHECKING:
     from tissue.landscape.diagram import Bifurcations
     from tissue.recording import Recording
 
-INK, PATH, FLIP = "#222222", palettes.OKABE_ITO[3], palettes.TOL_MUTED[4]
+INK, PATH, FLIP = "#222222", palettes.OKABE_ITO[3], palettes.TOL_MUTED[0]
+_ROOM = 0.035  # in a region with less clearance, dots would cover its folds
+_HALO = [withStroke(linewidth=3.2, foreground="white")]
 _DOT: dict[str, Any] = {"marker": "o", "markersize": 8, "markeredgecolor": INK, "linestyle": ""}
 _UNSTABLE: dict[str, dict[str, Any]] = {
     "saddle": {"marker": "X", "color": INK, "markeredgecolor": "white"},
@@ -52,9 +55,12 @@ def surface(
 ) -> Figure:
     """Draw a potential as a surface, with its attractors. High walls are levelled off."""
     page, terrain = Page(path, figure, title, overwrite), Terrain(potential, signals)
-    axes = page.start(6, 5).add_subplot()
-    relief, points = Relief(axes, terrain), terrain.fixed_points().query("kind == 'attractor'")
-    relief.tilt(terrain.signals, terrain.names)
+    axes = page.start(6, 4.6).add_subplot()
+    relief, points = (
+        Relief(axes, terrain, terrain.names),
+        terrain.fixed_points().query("kind == 'attractor'"),
+    )
+    relief.tilt(terrain.signals)
     colors = _colors(terrain, None)
     for name, place in zip(points.index, points[["x", "y"]].to_numpy(), strict=True):
         axes.plot(*relief.seen(place), color=colors.get(name, colors[INTERMEDIATE]), **_DOT)
@@ -87,7 +93,7 @@ def contours(
     heights = np.ma.masked_invalid(terrain.potential(x, y, **terrain.signals))
     levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 22) ** 1.3))
 
-    axes = page.start(5, 5).add_subplot(xlabel="X", ylabel="Y", box_aspect=1)
+    axes = page.start(5.2, 5.8).add_subplot(xlabel="X", ylabel="Y", box_aspect=1)
     axes.contourf(x, y, heights, levels, colors=GROUND(np.linspace(0.1, 1, len(levels))))
     axes.contour(x, y, heights, levels, colors="white", linewidths=0.4, linestyles="solid")
     axes.autoscale(False)
@@ -169,8 +175,8 @@ def draw_bifurcations(
     page, terrain = Page(path, figure, title, overwrite), diagram.terrain
     tracks = None if recording is None else Tracks(recording, terrain.source)
     (across, up), (left_right, bottom_top) = diagram.ranges, diagram.ranges.values()
-    axes = page.start(5, 5).add_subplot(xlim=left_right, ylim=bottom_top, box_aspect=1)
-    most = max(diagram.counts.max(), 3)
+    axes = page.start(5.2, 5.8).add_subplot(xlim=left_right, ylim=bottom_top, box_aspect=1)
+    most = max(diagram.counts.max(), 4)
     shades = GROUND(1 - 0.8 * (np.arange(most + 1) - 1).clip(0) / (most - 1))
     shades[0] = 1
     look: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"}
@@ -188,9 +194,14 @@ def draw_bifurcations(
         route = [tracks.signal(name, tracks.sample()) for name in diagram.ranges]
         _paths(axes, np.stack(route, axis=-1), "signals")
 
-    colors, present = _colors(terrain, tracks), set()
-    for x, y, names in diagram.regions.to_numpy():
-        present.update(names)
+    present: dict[tuple[float, ...], tuple[str, ...]] = {}
+    colors, size = _colors(terrain, tracks), np.ptp([left_right, bottom_top], axis=1)
+    for x, y, names, clearance in diagram.regions.to_numpy():
+        spot, seen = np.array([x, y]) / size, names in present.values()
+        crowded = any((np.abs(spot - other) < (0.1, 0.03)).all() for other in present)
+        if crowded or clearance < (_ROOM if seen else _ROOM / 3):
+            continue
+        present[tuple(spot)] = names
         for place, name in enumerate(names):
             shift = 6.5 * (place - (len(names) - 1) / 2)
             beside = offset_copy(axes.transData, axes.figure, shift, units="points")  # type: ignore[arg-type]
@@ -200,7 +211,7 @@ def draw_bifurcations(
     keys: list[Any] = [
         Line2D([], [], color=color, label=label, **_DOT)
         for (name, color), label in zip(colors.items(), shown, strict=True)
-        if name in present
+        if any(name in names for names in present.values())
     ]
     keys += [
         Patch(facecolor=shades[n], edgecolor="0.6", label=f"{n} attractor{'s' * (n != 1)}")
@@ -223,7 +234,7 @@ def _paths(axes: Axes, points: np.ndarray, label: str) -> None:
     """Time × cells × 2, each path ending in an arrowhead."""
     few = points.shape[1] <= 3
     look: dict[str, Any] = {"color": PATH, "linewidth": 2 if few else 0.8, "zorder": 3}
-    axes.plot(*points.T.swapaxes(1, 2), label=label, path_effects=HALO * few, **look)
+    axes.plot(*points.T.swapaxes(1, 2), label=label, path_effects=_HALO * few, **look)
     size = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
     for track in points.swapaxes(0, 1) if few else ():
         # The head stops short of the end, which a marker may cover, and where noise has its way.
@@ -245,7 +256,8 @@ def _legend(axes: Axes, *more: Any) -> None:
     handles, labels = _keys(axes, *more)
     if handles:
         below = offset_copy(axes.transAxes, axes.figure, y=-32, units="points")  # type: ignore[arg-type]
-        look: dict[str, Any] = {"ncols": 3, "frameon": False, "fontsize": 9, "columnspacing": 1}
+        look: dict[str, Any] = {"ncols": 4, "frameon": False, "fontsize": 9, "columnspacing": 0.9}
+        look |= {"handlelength": 1.4, "handletextpad": 0.4}
         place: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below}
         for label in axes.legend(handles, labels, loc="upper center", **place, **look).get_texts():
             label.set(**text.PLAIN)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -14,8 +14,9 @@ from tissue.landscape.continuation import Curve
 from tissue.landscape.equilibria import CURVATURES, REACH, SLOPES, Terrain
 from tissue.landscape.manifolds import downhill
 
-_DEGREE = 24  # of the polynomial that stands for a connection between saddles
-_MAX_GUESSES = 200
+# Degrees of the polynomial for a connection. The rough one sifts guesses, most of which fail.
+_FINE, _ROUGH = 24, 9
+_MAX_GUESSES, _STRIDE = 2000, 0.01
 
 
 class Plane:
@@ -35,6 +36,10 @@ class Plane:
 
     def search(self, spots: np.ndarray, seeds: int) -> list[np.ndarray]:
         return self.terrain.search([self.signals(x) for x in spots], seeds)
+
+    def points(self, spots: np.ndarray, found: list[np.ndarray]) -> np.ndarray:
+        """The result of a `search` as one array of (x, y, spot)."""
+        return np.c_[np.vstack(found), np.repeat(spots, [len(x) for x in found], axis=0)]
 
     def with_slopes(self, *orders: tuple[str, ...]) -> Callable[..., np.ndarray]:
         """From x, y and spots to orders × points × (the value, by x, by y, by each signal)."""
@@ -91,12 +96,12 @@ class Flips:
     gradient and has one speed. Nothing is integrated in time, which a saddle would make infinite.
     """
 
-    def __init__(self, plane: Plane) -> None:
-        self._plane, self._slopes = plane, plane.with_slopes(*SLOPES)
-        nodes = np.r_[-1, legendre.leggauss(_DEGREE)[0], 1]
-        self._values = chebyshev.chebvander(nodes, _DEGREE)
-        derivative = chebyshev.chebder(np.eye(_DEGREE + 1))
-        self._speeds = chebyshev.chebvander(nodes[1:-1], _DEGREE - 1) @ derivative
+    def __init__(self, plane: Plane, degree: int = _FINE) -> None:
+        self._plane, self._degree, self._slopes = plane, degree, plane.with_slopes(*SLOPES)
+        nodes = np.r_[-1, legendre.leggauss(degree)[0], 1]
+        self._values = chebyshev.chebvander(nodes, degree)
+        derivative = chebyshev.chebder(np.eye(degree + 1))
+        self._speeds = chebyshev.chebvander(nodes[1:-1], degree - 1) @ derivative
 
     def paths(self, points: np.ndarray) -> np.ndarray:
         """(x, y) × points × nodes, from the upper saddle to the lower."""
@@ -110,9 +115,9 @@ class Flips:
         gx, gy = slopes[:, :, 1:-1] * self._plane.terrain.metric[:, None, None, None]
         dx, dy = np.zeros((2, *gx.shape))
         dx[..., 0], dy[..., 0] = _coefficients(points) @ self._speeds.T
-        dx[..., 1 : _DEGREE + 2] = dy[..., _DEGREE + 2 : -2] = self._speeds
+        dx[..., 1 : self._degree + 2] = dy[..., self._degree + 2 : -2] = self._speeds
         parallel = _product(dx, gy) - _product(dy, gx)
-        even = np.diff(_product(dx, dx) + _product(dy, dy), axis=1) / _DEGREE
+        even = np.diff(_product(dx, dx) + _product(dy, dy), axis=1) / self._degree
         rows = np.concatenate([*slopes[:, :, [0, -1]], parallel, even], axis=1)
         return rows[..., 0], rows[..., 1:]
 
@@ -124,40 +129,50 @@ class Flips:
         falling = (dx * gx[:, 1:-1, 0] + dy * gy[:, 1:-1, 0] < 0).all(axis=1)
         length = np.hypot(dx, dy).mean(axis=1)
         resolved = np.abs(coefficients[..., -3:]).max(axis=(0, 2)) < 1e-3 * length
+        resolved |= self._degree == _ROUGH
         inside = np.abs(paths).max(axis=(0, 2)) <= REACH
+        good = saddles & falling & resolved & inside & (length > 1e-3)
         # If a symmetry keeps the connection whatever the two signals, there is no curve.
-        isolated = np.linalg.svd(self(points)[1], compute_uv=False)[:, -1] > 1e-7
-        return saddles & falling & resolved & inside & isolated & (length > 1e-3)
+        good[good] = np.linalg.svd(self(points[good])[1], compute_uv=False)[:, -1] > 1e-7
+        return good
 
     def guesses(self, saddles: np.ndarray) -> np.ndarray:
-        """Rough descents that pass near another saddle, from saddles × (x, y, spot)."""
-        tracks = self._descents(saddles)
+        """Rough connections, from descents that pass near a lower one of saddles × (x, y, spot)."""
+        height = self._plane.terrain.derivatives(())
+        levels = height(*saddles[:, :2].T, self._plane.signals(saddles[:, 2:]))[0]
         near = []
-        for track, own in zip(tracks, np.tile(saddles, (2, 1)), strict=True):
-            others = (saddles[:, 2:] == own[2:]).all(axis=1) & (saddles != own).any(axis=1)
-            for other in saddles[others, :2]:
+        for track, own in zip(self._descents(saddles), [*range(len(saddles))] * 2, strict=True):
+            spot = saddles[own, 2:]
+            for other in saddles[(saddles[:, 2:] == spot).all(axis=1) & (levels < levels[own]), :2]:
                 gaps = np.hypot(*(track - other).T)
-                if gaps.min() < 0.9 * gaps[0]:
-                    near.append((track[: gaps.argmin()], other, own[2:]))
-        near = near[:: len(near) // _MAX_GUESSES + 1]
-        guesses = [np.r_[_fitted(np.r_[track, [end]]), spot] for track, end, spot in near]
-        return np.reshape(guesses, (-1, 2 * _DEGREE + 4))
+                # A track that has reached its attractor goes to and fro, so take the first visit.
+                if nearest := np.argmax(gaps < gaps.min() + _STRIDE):
+                    near.append((gaps[nearest] / gaps[0], np.r_[track[:nearest], [other]], spot))
+        # Of paths with much the same ends, the nearest miss is enough.
+        best: dict[tuple[float, ...], tuple[np.ndarray, np.ndarray]] = {}
+        for _, path, spot in sorted(near, key=lambda each: each[0]):
+            best.setdefault(tuple((path[[0, -1]] // 0.04).flat), (path, spot))
+        guesses = [np.r_[_fitted(path), spot] for path, spot in islice(best.values(), _MAX_GUESSES)]
+        rough = Flips(self._plane, _ROUGH)
+        found = continuation.solutions(rough, np.reshape(guesses, (-1, 2 * _ROUGH + 4)))
+        x, y = np.pad(_coefficients(found), ((0, 0), (0, 0), (0, self._degree - _ROUGH)))
+        return np.c_[x, y, found[:, -2:]]
 
     def _descents(self, saddles: np.ndarray) -> np.ndarray:
         """Both sides of each saddle × steps × (x, y), in steps of one length."""
-        terrain, step = self._plane.terrain, 0.01
+        terrain = self._plane.terrain
         slopes, both = terrain.derivatives(*SLOPES), np.tile(saddles, (2, 1))
         signals = self._plane.signals(both[:, 2:])
         ways = downhill(terrain, both[:, :2], signals) * np.repeat([[1], [-1]], len(saddles), 0)
-        track = [both[:, :2], both[:, :2] + step * ways]
+        track = [both[:, :2], both[:, :2] + _STRIDE * ways]
         for _ in range(300):
             rise = np.nan_to_num(slopes(*track[-1].T, signals).T) * terrain.metric
-            track.append(track[-1] - step * rise / (np.hypot(*rise.T)[:, None] + 1e-300))
+            track.append(track[-1] - _STRIDE * rise / (np.hypot(*rise.T)[:, None] + 1e-300))
         return np.stack(track, axis=1)
 
 
 def _coefficients(points: np.ndarray) -> np.ndarray:
-    return points[:, :-2].reshape(len(points), 2, _DEGREE + 1).swapaxes(0, 1)
+    return np.stack(np.split(points[:, :-2], 2, axis=1))
 
 
 def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -173,4 +188,4 @@ def _fitted(path: np.ndarray) -> np.ndarray:
     nodes = chebyshev.chebpts2(6)
     even = [np.interp((nodes + 1) / 2 * along[-1], along, each) for each in path.T]
     coefficients = chebyshev.chebfit(nodes, np.transpose(even), 5).T
-    return np.pad(coefficients, ((0, 0), (0, _DEGREE - 5))).ravel()
+    return np.pad(coefficients, ((0, 0), (0, _ROUGH - 5))).ravel()

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.colors import LightSource, LinearSegmentedColormap
-from matplotlib.patheffects import withStroke
 
 from tissue.landscape.equilibria import Terrain
 from tissue.render import text
@@ -19,31 +18,46 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 GROUND = LinearSegmentedColormap.from_list("ground", ["#7E97AD", "#C9D5DE", "#F7F5F0"])
-HALO = [withStroke(linewidth=2.5, foreground="white")]
 VIEW = 0.85  # how far pictures reach, in widths and heights of the fates' triangle from its middle
-_MESH, _DEPTH, _RISE, _SKEW = 72, 0.62, 0.42, 0.12
+_FRONT = 0.6  # the surface is cut off just before the fates, since a wall there would hide them
+_MESH, _DEPTH, _RISE, _SKEW = 64, 0.62, 0.45, 0.1
 
 
 class Relief:
     """Draws in `axes`, and again whenever the signals change."""
 
-    def __init__(self, axes: Axes, terrain: Terrain) -> None:
+    def __init__(self, axes: Axes, terrain: Terrain, names: tuple[str, ...]) -> None:
         self._axes, self._terrain, self._height = axes, terrain, terrain.derivatives(())
         # Cells roll toward the viewer, wherever the potential has its progenitor.
         self._back = 1 if terrain.corners[0, 1] >= terrain.corners[1:, 1].mean() else -1
         ticks = np.linspace(-VIEW, VIEW, _MESH + 1)
-        self._grid = np.stack(np.meshgrid(ticks, -self._back * ticks), axis=-1)
+        rows = self._back * np.linspace(VIEW, -_FRONT, _MESH + 1)
+        self._grid = np.stack(np.meshgrid(ticks, rows), axis=-1)
         shares = np.array([(i, j, 12 - i - j) for i in range(13) for j in range(13 - i)]) / 12
         self._triangle = shares @ terrain.corners
         self._signals: Mapping[str, Any] | None = None
-        self._drawn: list[Any] = []
-        reach = 1.02 * VIEW
-        axes.set(xlim=np.array([-1, 1]) * reach * (1 + _SKEW), aspect=1)
-        axes.set_ylim(-reach * _DEPTH, reach * _DEPTH + _RISE)
+        self._mesh: Any = None
+        bottom, top = -_FRONT * _DEPTH - 0.02, VIEW * _DEPTH + _RISE + 0.05
+        axes.set(xlim=np.array([-1.02, 1.02]) * VIEW * (1 + _SKEW), aspect=1)
+        axes.set_ylim(bottom - 0.05, top + 0.05)
         axes.set_axis_off()
+        # Names stand outside the surface, where they neither move nor cover cells.
+        self._names = [
+            axes.annotate(
+                name,
+                (0, 0),
+                (x + _SKEW * self._back * y, top if self._back * y > 0 else bottom),
+                ha="center",
+                va="center",
+                arrowprops={"arrowstyle": "-", "color": "0.35", "linewidth": 0.6, "shrinkB": 7},
+                zorder=1.5,
+                **text.PLAIN,
+            )
+            for name, (x, y) in zip(names, terrain.corners, strict=True)
+        ]
 
-    def tilt(self, signals: Mapping[str, Any], names: tuple[str, ...]) -> bool:
-        """Draw the surface, with the fates' names. False if it is as it was."""
+    def tilt(self, signals: Mapping[str, Any]) -> bool:
+        """Draw the surface. False if it is as it was."""
         if signals == self._signals:
             return False
         self._signals = signals
@@ -52,15 +66,13 @@ class Relief:
         heights = self._heights(self._grid)
         light = LightSource(300, 50).hillshade(heights, _RISE * _MESH / (2 * VIEW), fraction=1)
         colors = GROUND(heights[:-1, :-1] * 1.1)[..., :3] * (0.72 + 0.28 * light[:-1, :-1, None])
-        for artist in self._drawn:
-            artist.remove()
+        if self._mesh:
+            self._mesh.remove()
         x, y = np.moveaxis(self._seen(self._grid), -1, 0)
-        edges = 0.9 * colors.reshape(-1, 3)
-        self._drawn = [self._axes.pcolormesh(x, y, colors, edgecolors=edges, linewidth=0.4)]
-        for name, corner, shift in zip(names, self._terrain.corners, (14, -16, -16), strict=True):
-            style = {"textcoords": "offset points", "ha": "center", "va": "center", **text.PLAIN}
-            spot = tuple(self._seen(corner))
-            self._drawn += [self._axes.annotate(name, spot, (0, shift), path_effects=HALO, **style)]
+        edges = 0.93 * colors.reshape(-1, 3)
+        self._mesh = self._axes.pcolormesh(x, y, colors, edgecolors=edges, linewidth=0.4)
+        for name, spot in zip(self._names, self._seen(self._terrain.corners), strict=True):
+            name.xy = tuple(spot)
         return True
 
     def seen(self, places: np.ndarray) -> np.ndarray:

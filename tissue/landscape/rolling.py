@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tissue.recording import Recording
 
 MAX_CELLS = 2000
-_INCHES = np.array([6.0, 5.0])
+_INCHES = np.array([6.0, 5.2])
 
 
 def rolling_movie(
@@ -67,17 +67,19 @@ def rolling_movie(
     dpi = size / _INCHES[0]
     figure = Figure(tuple((2 * np.round(_INCHES * dpi / 2) + 0.01) / dpi), dpi)  # even, for H.264
     canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0.01, 0.07, 0.98, 0.85))
-    relief = Relief(axes, Terrain(potential, signals[0]))
+    relief = Relief(axes, Terrain(potential, signals[0]), tracks.names)
     figure.suptitle("" if title is None else str(title), weight="bold", **text.PLAIN)
     words = figure.text(0.04, 0.03, "", animated=True, **text.PLAIN)
     shown = cells if node is not None else tracks.sample(MAX_CELLS)
     area = np.clip(2000 / len(shown), 12, 130)
-    balls = axes.scatter([], [], area, edgecolors="#222222", linewidths=0.6, animated=True)
+    balls = axes.scatter(
+        [], [], area, edgecolors="#222222", linewidths=0.6, zorder=2, animated=True
+    )
     colors, clock = palettes.fate_colors(recording.fate_names, None), text.clock(recording.times)
 
     def pictures(bar: Any) -> Iterator[np.ndarray]:
         for frame, values in zip(frames, signals, strict=True):
-            if relief.tilt(values, tracks.names):
+            if relief.tilt(values):
                 canvas.draw()
                 backdrop = canvas.copy_from_bbox(figure.bbox)
             canvas.restore_region(backdrop)
@@ -98,18 +100,16 @@ def rolling_movie(
     ):
         rest = pictures(bar)
         first = next(rest)
-        codec: encoders.Gif | encoders.Mp4 = encoders.Mp4()
-        if is_gif:
-            # The fates keep their colours exactly, and the first frame's share the remainder.
-            codec = encoders.Gif(
-                [np.concatenate([colors[:, None], _shades(first, len(colors))], 1)]
-            )
+        codec = encoders.Gif(_tints(colors, first)) if is_gif else encoders.Mp4()
         encoders.encode(map(codec.pixels, chain([first], rest)), draft, codec, first.shape, fps)
     return result
 
 
-def _shades(picture: np.ndarray, rows: int) -> np.ndarray:
-    return np.resize(np.unique(picture[::3, ::3].reshape(-1, 3), axis=0), (rows, 4096, 3))
+def _tints(colors: np.ndarray, picture: np.ndarray) -> list[np.ndarray]:
+    """A GIF keeps the fates' colours exactly, and the picture's share the rest of its palette."""
+    inked = picture[(picture < 255).any(axis=-1)]
+    shades = np.random.default_rng(0).choice(inked, (len(colors), 4096))
+    return [np.concatenate([colors[:, None], shades], axis=1)]
 
 
 def _mean_signals(
