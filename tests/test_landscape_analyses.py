@@ -8,6 +8,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scipy.integrate import solve_ivp
 from scipy.optimize import fsolve
 
@@ -148,6 +149,11 @@ def test_folds_cusp_and_regions_are_those_of_the_normal_form():
     )
 
 
+def test_an_attractor_that_leaves_the_window_is_no_longer_counted():
+    counts = analyses.bifurcations(normal_form, b=(0, 140), a=(1, 2)).counts  # it leaves near 70
+    assert counts[:, :250].min() == 1 and counts[:, 350:].max() == 0
+
+
 def test_a_closed_fold_is_followed_once_round():
     @ts.potential(progenitor=(0, 1), fates=((-1, 0), (1, 0)))
     def lips(x, y, p, q):
@@ -177,7 +183,7 @@ def test_the_symmetric_flip_runs_from_the_cusp_to_the_fold():
 @pytest.mark.parametrize("potential", ["triple_cusp", "heteroclinic_flip", wells], ids=str)
 def test_descents_either_side_of_a_flip_end_apart(potential):
     if potential is wells:
-        found = analyses.bifurcations(wells, bmp=(-0.6, 0.6), wnt=(-0.6, 0.6), depth=0.9)
+        found = analyses.bifurcations(wells, bmp=(-1.2, 1.2), wnt=(-1.2, 1.2), depth=0.9)
     else:
         found = diagram(potential)
     assert len(found.flips) >= 2
@@ -231,6 +237,15 @@ def test_the_flow_rests_in_the_known_mixed_state():
     assert rests[rests.min(axis=1).argmax()] == pytest.approx([0.43, 0.43], abs=0.005)
 
 
+@pytest.mark.parametrize(("k", "stays"), [(0.235, True), (0.239, False)])
+def test_the_flow_loses_the_progenitor_where_a_run_does(k, stays):
+    own, signals = landscape("triple_cusp"), {"f": 0, "k": k}
+    starts = np.meshgrid(*[np.linspace(0, 0.3, 20)] * 2)
+    rests = simplex.resting_points(simplex.flow(own, signals, (20, 20)), *starts)
+    final = ts.Tissue.single(own, signals=signals).run(60)["stem"].iat[-1, 0]
+    assert (rests.sum(axis=1).min() < 0.4) == (final > 0.6) == stays
+
+
 def test_pictures_show_the_recorded_paths_and_signals():
     figure = analyses.contours("double_cusp", signals={"f": 0, "k": 0.15}, recording=pair())
     ends = [path[-1] for path in lines(figure, "path")]
@@ -244,11 +259,13 @@ def test_pictures_show_the_recorded_paths_and_signals():
 @pytest.mark.parametrize("draw", ["surface", "contours", "simplex_flow"])
 def test_names_stay_plain_and_files_are_kept(draw, tmp_path):
     names = ["_stem", r"$\nonsense$", "intermediate"]
-    own = ts.Landscape(ts.synthetic_basis(names), wells, progenitor=names[0], fates=names[1:])
-    figure = getattr(analyses, draw)(own, tmp_path / "a.svg", signals={"wnt": 0})
-    assert names[1] in {x.get_text() for x in figure.findobj(lambda x: hasattr(x, "get_text"))}
+    own = ts.Landscape(
+        ts.synthetic_basis(names), "double_cusp", progenitor=names[0], fates=names[1:]
+    )
+    figure = getattr(analyses, draw)(own, tmp_path / "a.svg", signals={"f": 0, "k": 0.15})
+    assert names[1] in {x.get_text() for x in figure.findobj(Text)}
     with pytest.raises(FileExistsError, match="overwrite=True"):
-        getattr(analyses, draw)(own, tmp_path / "a.svg", signals={"wnt": 0})
+        getattr(analyses, draw)(own, tmp_path / "a.svg", signals={"f": 0, "k": 0.15})
 
 
 @pytest.mark.parametrize(
@@ -269,6 +286,10 @@ def test_cells_roll_from_the_back_to_their_fates(name, node, sides, tmp_path):
 
 
 def test_bad_input_is_explained(tmp_path):
+    @ts.potential(progenitor=(0, 1), fates=((-1, 0), (1, 0)))
+    def root(x, y, p, q):
+        return x**4 + y**2 + np.sqrt(p) * x + q * y
+
     moving = {"k": 0.15, "f": ts.Ramp(0, 1, start=0, stop=1)}
     bare = ts.Tissue.single(landscape("double_cusp"), signals=moving).run(1)
     for message, call in {
@@ -279,6 +300,8 @@ def test_bad_input_is_explained(tmp_path):
         "signal 'f' must be a number": lambda: analyses.surface("double_cusp", signals=moving),
         "two signals given as": lambda: analyses.bifurcations(wells, wnt=(0, 1)),
         "low < high": lambda: analyses.bifurcations(wells, wnt=(0, 1), bmp=(1, 1)),
+        "no finite slope at p = -1": lambda: analyses.bifurcations(root, p=(-1, 2), q=(0, 1)),
+        "has no potential": lambda: analyses.fixed_points(landscape(None)),
         "needs a Landscape": lambda: analyses.simplex_flow(wells, signals={"wnt": 0}),
         "no cells of this wells": lambda: analyses.rolling_movie(wells, recording=bare),
         r"lacks f; run with record=\['stem', 'a', 'b', 'f', 'k'\]": lambda: analyses.rolling_movie(

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from tissue import checks
 from tissue.landscape import continuation
-from tissue.landscape.equilibria import INTERMEDIATE, PotentialLike, Terrain
+from tissue.landscape.equilibria import PotentialLike, Terrain
 from tissue.landscape.plane import Flips, Folds, Plane
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ def _beside(folds: list[continuation.Curve]) -> np.ndarray:
 def _regions(
     plane: Plane, folds: list[np.ndarray], spots: np.ndarray, sampled: list[np.ndarray]
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The folds cut a fine grid into regions, and one look at each gives its attractors."""
+    """The folds cut a fine grid into regions, and a few looks at each give its attractors."""
     free = np.ones((_PIXELS, _PIXELS), dtype=bool)
     for fold in folds:
         dense = np.linspace(fold[:-1], fold[1:], 20).reshape(-1, 2)
@@ -139,19 +140,26 @@ def _regions(
     looks = [*zip(middles, plane.search(middles, seeds=32), strict=True)]
     looks += [(spots[k], sampled[k]) for k in deep]
 
-    terrain, rows, counts = plane.terrain, {}, {}
+    terrain = plane.terrain
+    rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+    seen: dict[int, list[tuple[Any, ...]]] = {}
     for spot, points in looks:
         stable = points[terrain.kinds(points, plane.signals(spot)) == "attractor"]
-        names = sorted(terrain.attractor_names(stable), key=[*terrain.names, INTERMEDIATE].index)
+        names = sorted(terrain.attractor_names(stable), key=[*terrain.names, terrain.between].index)
         region, clearance = labels[_pixels(spot)], depth[_pixels(spot)]
-        counts.setdefault(region, len(names))
+        seen.setdefault(region, []).append((*_pixels(spot), len(names)))
         if clearance > 2 / _PIXELS:  # thinner ones are crumbs at the tip of a cusp
             rows.setdefault((region, *names), (*plane.values(spot), tuple(names), clearance))
+    counts = np.array([0, *(each[0][2] for each in seen.values())])[labels]
+    for region in seen:
+        each = np.array(seen[region])
+        if np.ptp(each[:, 2]):  # an attractor has left the searched window, without a fold
+            inside = labels == region
+            counts[inside] = each[KDTree(each[:, :2]).query(np.argwhere(inside))[1], 2]
     nearest = ndimage.distance_transform_edt(~free, return_distances=False, return_indices=True)
-    by_label = np.array([0, *counts.values()])
     regions = pd.DataFrame(rows.values(), columns=[*plane.names, "attractors", "clearance"])
     regions = regions.sort_values("clearance", ascending=False, ignore_index=True)
-    return regions, by_label[labels[tuple(nearest)]]
+    return regions, counts[tuple(nearest)]
 
 
 def _pixels(spots: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -15,7 +15,6 @@ from tissue.landscape.regulator import Landscape
 PotentialLike = str | Potential | Landscape
 REACH = 2.0  # the search window, in widths and heights of the fates' triangle from its middle
 ROLES = ("progenitor", "first fate", "second fate")
-INTERMEDIATE = "intermediate"
 SLOPES = (("x",), ("y",))
 CURVATURES = (("x", "x"), ("x", "y"), ("y", "y"))
 _SAME, _FLAT, _LEAD = 2e-5, 1e-7, 0.3
@@ -28,9 +27,12 @@ class Terrain:
     """
 
     def __init__(self, source: PotentialLike, signals: Mapping[str, Any] | None) -> None:
+        if isinstance(source, Landscape) and source.potential is None:
+            raise ValueError("plain retrieval has no potential; give the landscape a decision")
         self.source = source
         self.potential = potential = potential_of(source)
         self.names = tuple(source.variables) if isinstance(source, Landscape) else ROLES
+        self.between = "other" if "intermediate" in self.names else "intermediate"
         self.signals = _signal_values(potential, signals)
         positions = np.asarray(potential.positions, dtype=float)
         self.span = np.ptp(positions, axis=1)
@@ -97,7 +99,7 @@ class Terrain:
         to_shares = np.linalg.inv(np.column_stack([self.corners, np.ones(3)]))
         shares = np.column_stack([points, np.ones(len(points))]) @ to_shares
         leads = np.diff(np.sort(shares, axis=1))[:, -1]
-        names = [INTERMEDIATE] * len(points)
+        names = [self.between] * len(points)
         for fate, name in enumerate(self.names):
             own = np.where((shares.argmax(axis=1) == fate) & (leads > _LEAD), shares[:, fate], 0)
             if own.any():

@@ -60,7 +60,7 @@ def decision_graph(potential: PotentialLike, /, **signals: float) -> nx.DiGraph:
 def branches(terrain: Terrain, points: pd.DataFrame) -> Iterator[Branch]:
     places = terrain.scaled(points[["x", "y"]].to_numpy())
     for row in np.flatnonzero(points.kind == "saddle"):
-        lower = (points.V < points.V.iloc[row]).to_numpy()
+        lower = (points.V.iloc[row] > points.V).to_numpy()
         way = downhill(terrain, places[[row]])[0]
         for side, sign in enumerate((-1, 1)):
             path, end = _descend(terrain, places[row] + sign * _NEAR * way, places[lower])

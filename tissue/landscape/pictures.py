@@ -18,7 +18,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
 from tissue.landscape import simplex
-from tissue.landscape.equilibria import INTERMEDIATE, PotentialLike, Terrain
+from tissue.landscape.equilibria import PotentialLike, Terrain
 from tissue.landscape.manifolds import branches
 from tissue.landscape.regulator import Landscape
 from tissue.landscape.relief import GROUND, VIEW, Relief, caption
@@ -63,7 +63,7 @@ def surface(
     relief.tilt(terrain.signals)
     colors = _colors(terrain, None)
     for name, place in zip(points.index, points[["x", "y"]].to_numpy(), strict=True):
-        axes.plot(*relief.seen(place), color=colors.get(name, colors[INTERMEDIATE]), **_DOT)
+        axes.plot(*relief.seen(place), color=colors.get(name, colors[terrain.between]), **_DOT)
     axes.set_title(caption(terrain.signals), size="medium", **text.PLAIN)
     return page.finish()
 
@@ -93,7 +93,7 @@ def contours(
     heights = np.ma.masked_invalid(terrain.potential(x, y, **terrain.signals))
     levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 22) ** 1.3))
 
-    axes = page.start(5.2, 5.8).add_subplot(xlabel="X", ylabel="Y", box_aspect=1)
+    axes = page.start(5.2, 5.8).add_subplot(xlabel="X", ylabel="Y", box_aspect=1, anchor="N")
     axes.contourf(x, y, heights, levels, colors=GROUND(np.linspace(0.1, 1, len(levels))))
     axes.contour(x, y, heights, levels, colors="white", linewidths=0.4, linestyles="solid")
     axes.autoscale(False)
@@ -104,7 +104,7 @@ def contours(
     colors = _colors(terrain, tracks)
     shown = dict(zip(terrain.names, tracks.names if tracks else terrain.names, strict=True))
     for name, kind, place in zip(points.index, points.kind, places, strict=True):
-        own = name if name in colors else INTERMEDIATE
+        own = name if name in colors else terrain.between
         style = {"color": colors[own], "label": shown.get(own, own)}
         style |= {} if kind == "attractor" else _UNSTABLE[kind] | {"label": kind}
         axes.plot(*place, zorder=4, **_DOT | style)
@@ -131,12 +131,7 @@ def simplex_flow(
     page = Page(path, figure, title, overwrite)
     if not isinstance(landscape, Landscape):
         raise TypeError(f"the flow needs a Landscape, with its beta and gain, not {landscape!r}")
-    if len(landscape.variables) != 3:
-        raise ValueError(
-            f"the flow is drawn for three types, but the landscape has {len(landscape.variables)}; "
-            "choose three with fates="
-        )
-    values = Terrain(landscape, signals).signals if landscape.potential else dict(signals or {})
+    values = Terrain(landscape, signals).signals
     tracks = None if recording is None else Tracks(recording, landscape)
     ticks = np.linspace(0, 1, 101)
     first, second = np.meshgrid(ticks, ticks)
@@ -151,7 +146,7 @@ def simplex_flow(
     if tracks:
         _paths(axes, tracks.coordinates(tracks.sample())[..., 1:], "path")
     rests = simplex.resting_points(rates, first, second)
-    axes.plot(*rests.T, color=INK, zorder=4, label="resting point", **_DOT | {"markersize": 7})
+    axes.plot(*rests.T, color=INK, zorder=4, label="resting point", **_DOT)
     axes.set_xlabel(landscape.variables[1], **text.PLAIN)
     axes.set_ylabel(landscape.variables[2], **text.PLAIN)
     axes.set_title(caption(values), size="medium", **text.PLAIN)
@@ -175,7 +170,9 @@ def draw_bifurcations(
     page, terrain = Page(path, figure, title, overwrite), diagram.terrain
     tracks = None if recording is None else Tracks(recording, terrain.source)
     (across, up), (left_right, bottom_top) = diagram.ranges, diagram.ranges.values()
-    axes = page.start(5.2, 5.8).add_subplot(xlim=left_right, ylim=bottom_top, box_aspect=1)
+    axes = page.start(5.2, 5.8).add_subplot(
+        xlim=left_right, ylim=bottom_top, box_aspect=1, anchor="N"
+    )
     most = max(diagram.counts.max(), 4)
     shades = GROUND(1 - 0.8 * (np.arange(most + 1) - 1).clip(0) / (most - 1))
     shades[0] = 1
@@ -185,9 +182,7 @@ def draw_bifurcations(
     for fold in diagram.folds:
         axes.plot(*fold.to_numpy().T[:2], color=INK, linewidth=1.2, label="fold")
     for flip in diagram.flips:
-        axes.plot(
-            *flip.to_numpy().T[:2], color=FLIP, lw=1.6, ls=(0, (3, 1.5)), label="flip", zorder=3.5
-        )
+        axes.plot(*flip.to_numpy().T[:2], "--", color=FLIP, lw=1.6, label="flip", zorder=3.5)
     for cusp in diagram.cusps.to_numpy():
         axes.plot(*cusp[:2], "D", color="white", mec=INK, markersize=5, label="cusp", zorder=4)
     if tracks:
@@ -205,9 +200,9 @@ def draw_bifurcations(
         for place, name in enumerate(names):
             shift = 6.5 * (place - (len(names) - 1) / 2)
             beside = offset_copy(axes.transData, axes.figure, shift, units="points")  # type: ignore[arg-type]
-            dot = _DOT | {"markersize": 6, "markeredgewidth": 0.6, "zorder": 5}
+            dot: dict[str, Any] = _DOT | {"markersize": 6, "markeredgewidth": 0.6, "zorder": 5}
             axes.plot(x, y, color=colors[name], transform=beside, **dot)
-    shown = [*(tracks.names if tracks else terrain.names), INTERMEDIATE]
+    shown = [*(tracks.names if tracks else terrain.names), terrain.between]
     keys: list[Any] = [
         Line2D([], [], color=color, label=label, **_DOT)
         for (name, color), label in zip(colors.items(), shown, strict=True)
@@ -227,7 +222,7 @@ def draw_bifurcations(
 
 def _colors(terrain: Terrain, tracks: Tracks | None) -> dict[str, Any]:
     own = tracks.colors if tracks else palettes.distinct(3)
-    return dict(zip(terrain.names, own, strict=True)) | {INTERMEDIATE: palettes.UNCOMMITTED}
+    return dict(zip(terrain.names, own, strict=True)) | {terrain.between: palettes.UNCOMMITTED}
 
 
 def _paths(axes: Axes, points: np.ndarray, label: str) -> None:

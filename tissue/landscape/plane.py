@@ -26,6 +26,14 @@ class Plane:
         self.terrain, self.names = terrain, list(ranges)
         self.low, high = np.array(list(ranges.values())).T
         self.width = high - self.low
+        corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+        x, y = np.tile(terrain.corners.T[..., None], len(corners))
+        defined = np.isfinite(terrain.derivatives(*SLOPES)(x, y, self.signals(corners)))
+        for corner in self.values(corners[~defined.all(axis=(0, 1))]):
+            raise ValueError(
+                f"{terrain.potential.name} has no finite slope at {self.names[0]} = {corner[0]:g}, "
+                f"{self.names[1]} = {corner[1]:g}; narrow the ranges to where it is defined"
+            )
 
     def values(self, spots: np.ndarray) -> np.ndarray:
         return self.low + self.width * spots
@@ -77,7 +85,8 @@ class Folds:
             way = curve.tangents[before]
             if way[2:] @ curve.tangents[after, 2:] < 0:
                 point = self._turn(curve.points[before], curve.points[after], way)
-                if np.hypot(*continuation.tangent(self, point, way)[2:]) < 1e-5:
+                still = np.hypot(*continuation.tangent(self, point, way)[2:]) < 1e-5
+                if still and self.allows(point[None])[0]:
                     yield point
 
     def _turn(self, start: np.ndarray, end: np.ndarray, way: np.ndarray) -> np.ndarray:

@@ -47,8 +47,7 @@ class Tracks:
         self._require(self.names)
         everyone = np.arange(len(recording.lattice))
         self.cells = everyone if recording.census else np.asarray(own[0].get("cells", everyone))
-        # Where regulators are mixed, a fate has its regulator's name before it.
-        fates = [name.removeprefix(f"{self.potential.name}: ") for name in recording.fate_names]
+        fates = recording.fate_names
         colors = dict(zip(fates, palettes.fate_colors(fates, None) / 255, strict=True))
         self.colors = [colors.get(name, palettes.UNCOMMITTED) for name in self.names]
 
