@@ -267,3 +267,15 @@ class Recording:
         from tissue import render
 
         return render.traces(self, path, **options)
+
+    def page(self, path: str | Path, **options: Any) -> Path:
+        """Write one HTML file in which to explore the run; see `tissue.render.web_page`."""
+        from tissue import render
+
+        return render.web_page(self, path, **options)
+
+    def to_paraview(self, folder: str | Path, **options: Any) -> Path:
+        """Write a time series for ParaView; see `tissue.render.to_paraview`."""
+        from tissue import render
+
+        return render.to_paraview(self, folder, **options)

@@ -25,6 +25,14 @@ def outlines(image: np.ndarray, pixel_size: np.ndarray) -> list[np.ndarray]:
     return polygons
 
 
+def rings(polygon: np.ndarray) -> list[np.ndarray]:
+    """The rings of one cell's polygon. A hole's runs the other way round."""
+    gaps = np.flatnonzero(np.isnan(polygon[:, 0]))
+    if not len(gaps):
+        return [polygon]
+    return [polygon[start:stop] for start, stop in zip([0, *gaps[:-1] + 1], gaps, strict=True)]
+
+
 def _smoothed(ring: np.ndarray) -> np.ndarray:
     """A closed ring without the steps of pixels. That of a tiny cell would shrink too much."""
     for _ in range(min(SMOOTHING_ROUNDS, len(ring) // 12)):
