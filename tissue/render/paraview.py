@@ -71,7 +71,8 @@ def to_paraview(
             arrays = dict(
                 zip(OWN_ARRAYS, [_ids(recording, frame, places), fates, colors[fates]], strict=True)
             )
-            arrays |= {_array_name(x): recording.levels(x, frame)[places] for x in names}
+            levels = recording._read(names, frame)[places]
+            arrays |= dict(zip(map(_array_name, names), levels.T, strict=True))
             file = f"frame-{frame:06}.vtu"
             _mesh(meshio, points, blocks, arrays, fates >= 0).write(draft / file)
             time = repr(float(recording.times[frame]))

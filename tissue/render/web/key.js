@@ -14,7 +14,9 @@ class ByFate {
       tally.className = "faint";
       // Room for the largest count keeps the key from shifting as it plays.
       tally.style.minWidth = `${count(run.nNodes).length}ch`;
-      return seen[code] ? [{ code, tally, item: element("span", swatch(looks.fateColors[code]), name, tally) }] : [];
+      return seen[code]
+        ? [{ code, tally, item: element("span", swatch(looks.fateColors[code]), name, tally) }]
+        : [];
     });
     this.key = this.entries.map(({ item }) => item);
   }
@@ -37,8 +39,11 @@ class ByLevel {
       return Number.isNaN(share) ? missing : ramp[Math.round(share * (ramp.length - 1))];
     };
     const bar = Object.assign(element("canvas"), { width: ramp.length, height: 1 });
-    bar.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(ramp.buffer), ramp.length), 0, 0);
-    this.key = [element("b", level.name), element("span", brief(low), bar, brief(high))];
+    bar
+      .getContext("2d")
+      .putImageData(new ImageData(new Uint8ClampedArray(ramp.buffer), ramp.length), 0, 0);
+    const [left, right] = endLabels(low, high);
+    this.key = [element("b", level.name), element("span", left, bar, right)];
     if (level.lacking) this.key.push(element("span", swatch(looks.missing), "none"));
   }
 

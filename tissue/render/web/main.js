@@ -31,7 +31,10 @@ class Viewer {
 
   #advance() {
     const { since, from } = this.#playing;
-    this.frame = Math.min(this.last, from + Math.floor(((performance.now() - since) / 1000) * FRAMES_PER_SECOND));
+    this.frame = Math.min(
+      this.last,
+      from + Math.floor(((performance.now() - since) / 1000) * FRAMES_PER_SECOND),
+    );
     if (this.frame === this.last) this.seek(this.last);
     else this.redraw();
   }
@@ -41,7 +44,8 @@ class Viewer {
     picture.draw(frame, coloring.colorOf);
     coloring.show(frame);
     picture.mark(...this.inspector.show(this.chosen, frame, coloring.level));
-    const time = clock(run.times[frame], looks), living = run.starts[frame + 1] - run.starts[frame];
+    const time = clock(run.times[frame], looks),
+      living = run.starts[frame + 1] - run.starts[frame];
     Object.assign(byId("time"), { value: frame, ariaValueText: time });
     byId("clock").textContent = `${time} · ${count(living)} cell${living === 1 ? "" : "s"}`;
     byId("play").textContent = this.#playing ? "Pause" : "Play";
@@ -72,7 +76,9 @@ class Viewer {
       action(details);
       this.redraw();
     };
-    (typeof target === "string" ? byId(target) : target).addEventListener(event, act, { passive: false });
+    (typeof target === "string" ? byId(target) : target).addEventListener(event, act, {
+      passive: false,
+    });
   }
 }
 
@@ -116,7 +122,8 @@ function wireColors(viewer) {
 }
 
 function wirePointer(viewer) {
-  const { picture } = viewer, stage = byId("stage");
+  const { picture } = viewer,
+    stage = byId("stage");
   let press = null;
   viewer.on(stage, "pointerdown", (event) => {
     if (event.button || !event.isPrimary) return;
@@ -124,13 +131,15 @@ function wirePointer(viewer) {
     stage.setPointerCapture(event.pointerId);
   });
   stage.addEventListener("pointermove", ({ clientX: x, clientY: y, isPrimary }) => {
-    if (!press || !isPrimary || (!press.dragged && Math.hypot(x - press.x, y - press.y) < 4)) return;
+    if (!press || !isPrimary || (!press.dragged && Math.hypot(x - press.x, y - press.y) < 4))
+      return;
     picture.pan(x - press.x, y - press.y);
     press = { x, y, dragged: true };
     viewer.redraw();
   });
   viewer.on(stage, "pointerup", (event) => {
-    if (press && !press.dragged) viewer.chooseRow(picture.rowAt(event.offsetX, event.offsetY, viewer.frame));
+    if (press && !press.dragged)
+      viewer.chooseRow(picture.rowAt(event.offsetX, event.offsetY, viewer.frame));
     press = null;
   });
   viewer.on(stage, "pointercancel", () => (press = null));
@@ -172,7 +181,11 @@ function wireKeysAndButtons(viewer) {
   const buttons = { play: " ", in: "+", out: "-", fit: "0", close: "Escape" };
   for (const [id, key] of Object.entries(buttons)) viewer.on(id, "click", keys[key]);
   viewer.on("time", "input", ({ target }) => viewer.seek(target.valueAsNumber));
-  viewer.on("turn", "input", ({ target }) => (picture.turn = (target.valueAsNumber * Math.PI) / 180));
+  viewer.on(
+    "turn",
+    "input",
+    ({ target }) => (picture.turn = (target.valueAsNumber * Math.PI) / 180),
+  );
   viewer.on("peel", "input", ({ target }) => (picture.peel = target.valueAsNumber / 100));
 }
 
@@ -185,7 +198,8 @@ async function start() {
   byId("solid").hidden = run.geometry.kind !== "balls";
   byId("time").max = run.times.length - 1;
   // With room for the longest text, the slider does not change length under the pointer.
-  byId("clock").style.minWidth = `${clock(run.times.at(-1), looks).length + count(run.nNodes).length + 8}ch`;
+  byId("clock").style.minWidth =
+    `${clock(run.times.at(-1), looks).length + count(run.nNodes).length + 8}ch`;
 
   const viewer = new Viewer(run, looks);
   wireColors(viewer);
@@ -200,7 +214,8 @@ async function start() {
 }
 
 start().catch((error) => {
-  byId("notes").textContent = `The page cannot be shown. It is damaged, or the browser is too old (${error}).`;
+  byId("notes").textContent =
+    `The page cannot be shown. It is damaged, or the browser is too old (${error}).`;
   byId("notes").hidden = false;
   throw error;
 });

@@ -30,17 +30,20 @@ class Raster {
       const y = row + 0.5;
       let found = 0;
       for (let e = 0; e < 4 * count; e += 4) {
-        const y0 = edges[e + 1], y1 = edges[e + 3];
+        const y0 = edges[e + 1],
+          y1 = edges[e + 3];
         if (y0 <= y === y1 <= y) continue;
         const x = edges[e] + ((y - y0) / (y1 - y0)) * (edges[e + 2] - edges[e]);
         let place = found++;
-        for (; place > 0 && crossings[place - 1] > x; place--) crossings[place] = crossings[place - 1];
+        for (; place > 0 && crossings[place - 1] > x; place--)
+          crossings[place] = crossings[place - 1];
         crossings[place] = x;
       }
       for (let k = 0; k < found; k += 2) {
         // Rounded corners leave hairline gaps between cells, which this overlap closes.
         const stop = Math.min(width, Math.round(crossings[k + 1] + 0.02));
-        for (let x = Math.max(0, Math.round(crossings[k] - 0.02)); x < stop; x++) slots[row * width + x] = node + 1;
+        for (let x = Math.max(0, Math.round(crossings[k] - 0.02)); x < stop; x++)
+          slots[row * width + x] = node + 1;
       }
     }
   }
@@ -49,7 +52,10 @@ class Raster {
   border(x0, y0, x1, y1, thickness) {
     const { width, height, tones } = this;
     const flat = Math.abs(x1 - x0) > Math.abs(y1 - y0);
-    const u0 = flat ? x0 : y0, u1 = flat ? x1 : y1, v0 = flat ? y0 : x0, v1 = flat ? y1 : x1;
+    const u0 = flat ? x0 : y0,
+      u1 = flat ? x1 : y1,
+      v0 = flat ? y0 : x0,
+      v1 = flat ? y1 : x1;
     if (u0 === u1) return;
     const slope = (v1 - v0) / (u1 - u0);
     const half = (thickness / 2) * Math.sqrt(1 + slope * slope);
@@ -71,9 +77,12 @@ class Raster {
     for (let row = Math.max(0, Math.round(y - radius)); row < Math.min(height, y + radius); row++) {
       const room = radius * radius - (row + 0.5 - y) ** 2;
       if (room < 0) continue;
-      const reach = Math.sqrt(room), stop = Math.min(width, Math.round(x + reach));
+      const reach = Math.sqrt(room),
+        stop = Math.min(width, Math.round(x + reach));
       for (let column = Math.max(0, Math.round(x - reach)); column < stop; column++) {
-        const u = column + 0.5 - x, inside = room - u * u, pixel = row * width + column;
+        const u = column + 0.5 - x,
+          inside = room - u * u,
+          pixel = row * width + column;
         if (inside > best[pixel]) {
           second[pixel] = best[pixel];
           best[pixel] = inside;
@@ -99,10 +108,15 @@ class Raster {
     const { width, height, slots, tones, best } = this;
     const [lampX, lampY, lampZ] = LAMP;
     for (let row = Math.max(0, Math.floor(y - radius)); row < Math.min(height, y + radius); row++) {
-      for (let column = Math.max(0, Math.floor(x - radius)); column < Math.min(width, x + radius); column++) {
+      for (
+        let column = Math.max(0, Math.floor(x - radius));
+        column < Math.min(width, x + radius);
+        column++
+      ) {
         const pixel = row * width + column;
         if (z + radius <= best[pixel]) continue;
-        const u = (column + 0.5 - x) / radius, v = (row + 0.5 - y) / radius;
+        const u = (column + 0.5 - x) / radius,
+          v = (row + 0.5 - y) / radius;
         if (u * u + v * v >= 1) continue;
         const w = Math.sqrt(1 - u * u - v * v);
         if (z + w * radius <= best[pixel]) continue;
@@ -119,13 +133,15 @@ class Raster {
     const { slots, tones } = this;
     const pixels = new Int32Array(this.image.data.buffer);
     for (let pixel = 0; pixel < pixels.length; pixel++) {
-      const color = colors[slots[pixel]], tone = tones[pixel];
+      const color = colors[slots[pixel]],
+        tone = tones[pixel];
       if (tone === 0) {
         pixels[pixel] = color;
         continue;
       }
       // Red and blue are scaled in one multiplication.
-      const kept = 256 - Math.abs(tone), white = tone > 0 ? tone : 0;
+      const kept = 256 - Math.abs(tone),
+        white = tone > 0 ? tone : 0;
       const outer = (Math.imul(color & 0xff00ff, kept) + Math.imul(0xff00ff, white)) >>> 8;
       const green = ((color & 0xff00) * kept + 0xff00 * white) >>> 8;
       pixels[pixel] = 0xff000000 | (outer & 0xff00ff) | (green & 0xff00);

@@ -51,7 +51,11 @@ class Run {
         const { low, high, error } = this.level(type);
         bound += Math.abs(weight) * error + (unit / 2) * (Math.max(-low, high) + error);
         const stored = this.stored.get(type);
-        return { codes: stored.codes, zero: weight * (stored.low - stored.step), step: weight * stored.step };
+        return {
+          codes: stored.codes,
+          zero: weight * (stored.low - stored.step),
+          step: weight * stored.step,
+        };
       });
       error = Math.max(error, bound);
       return terms;
@@ -92,7 +96,8 @@ class Run {
   /** For each node, its row in a frame or -1. */
   rowsByNode(frame) {
     const rows = new Int32Array(this.nNodes).fill(-1);
-    for (let row = this.starts[frame]; row < this.starts[frame + 1]; row++) rows[this.node[row]] = row;
+    for (let row = this.starts[frame]; row < this.starts[frame + 1]; row++)
+      rows[this.node[row]] = row;
     return rows;
   }
 
@@ -107,6 +112,9 @@ class Run {
       else if (!directed && listener[i] + offset[i] === node) toggle(listener[i]);
     }
     const rows = this.rowsByNode(frame);
-    return [...heard].map((other) => rows[other]).filter((x) => x >= 0).sort((a, b) => a - b);
+    return [...heard]
+      .map((other) => rows[other])
+      .filter((x) => x >= 0)
+      .sort((a, b) => a - b);
   }
 }

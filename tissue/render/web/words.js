@@ -3,7 +3,6 @@
 const byId = (id) => document.getElementById(id);
 const css = (rgb) => `rgb(${rgb.join(" ")})`;
 const count = (number) => number.toLocaleString("en");
-const brief = (number) => String(Number(number.toPrecision(3)));
 const clock = (time, { decimals }) => `t = ${time.toFixed(decimals)}`;
 
 function element(tag, ...children) {
@@ -37,4 +36,14 @@ function span({ low, high }) {
   if (high - low > 1e-12 * Math.abs(high)) return [low, high];
   const margin = Math.abs(high) / 2 || 1;
   return [low - margin, high + margin];
+}
+
+/** The labels of a scale's two ends, to three digits of the distance between them. */
+function endLabels(low, high) {
+  const unit = 10 ** (Math.floor(Math.log10(high - low)) - 2);
+  return [low, high].map((end) => {
+    const rounded = Number((Math.round(end / unit) * unit).toPrecision(15));
+    const [usual, short] = [String(rounded), rounded.toExponential()];
+    return usual.length > short.length + 1 ? short : usual;
+  });
 }
