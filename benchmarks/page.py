@@ -83,9 +83,17 @@ def in_browser(browser: Browser, path: Path) -> str:
     cells = [f"{time.perf_counter() - start:.1f}"]
     cells.insert(0, str(int(tab.get_attribute("#time", "max") or 0) + 1))
     tab.keyboard.press("Enter")
+    tools = tab.context.new_cdp_session(tab)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return next(1000 * each["value"] for each in metrics if each["name"] == "TaskDuration")
+
     for action in "scrub", "pan":
-        gaps = np.diff(tab.evaluate(FRAME_TIMES, action))
-        cells.append(f"{np.median(gaps):.0f} ({np.quantile(gaps, 0.95):.0f})")
+        before = busy()
+        times = tab.evaluate(FRAME_TIMES, action)
+        cells.append(f"{np.median(np.diff(times)):.0f} ({(busy() - before) / len(times):.0f})")
     tab.close()
     return " | ".join(cells)
 
@@ -100,7 +108,7 @@ def main() -> None:
         flags = ["--disable-gpu", "--disable-quic"]
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         print(f"{options.side**2:,} cells, {options.frames} frames; Chromium {browser.version}")
-        print("Frame times are the median (and the 95th percentile).\n")
+        print("Frame times: the median (and the mean processor time of the page's own thread).\n")
         print("| Recording | MB | Writing, s | Frames kept | Opening, s | Scrub, ms | Pan, ms |")
         print("|---|---|---|---|---|---|---|")
         for name in options.case or CASES:

@@ -276,7 +276,9 @@ def test_of_too_many_cells_it_keeps_the_middle_and_says_so(kind, tab, show, monk
     now = recording.at(0)
     place = now.ids.tolist().index(int(shown["name"].split()[1]))
     heard = {f"Cell {x}" for x in now.ids[now.lattice.heard_by(place)]}
-    assert shown["neighbors"] and set(shown["neighbors"]) <= heard
+    assert set(shown["neighbors"]) <= heard
+    # The image's middle cell touches only the one around it, whose centre is the farthest out.
+    assert bool(shown["neighbors"]) == (kind != "labels")
     assert_true_to(shown | {"neighbors": heard}, recording, 0)
 
 

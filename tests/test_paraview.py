@@ -75,7 +75,7 @@ def test_cells_of_an_image_keep_their_holes_and_pieces(read, tmp_path):
         abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 for x, y, _ in map(np.transpose, shapes)
     ]
     pixels = np.bincount(recording.lattice.image.ravel())[1:]
-    assert len(shapes) == 5
+    assert np.count_nonzero(arrays["id"] == 100) == 2
     assert np.bincount(arrays["id"] - 100, areas) == pytest.approx(pixels, abs=8)
 
 

@@ -179,10 +179,10 @@ class Excerpt:
 
 
 def _middle(points: np.ndarray, count: int) -> np.ndarray:
-    """The places of the points in a square or cube around the middle that holds so many."""
+    """The places of the `count` points that are nearest to the middle."""
     if len(points) <= count:
         return np.arange(len(points))
-    distances = np.abs(points - np.median(points, axis=0)).max(axis=1)
+    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     return np.sort(np.argpartition(distances, count)[:count])
 
 

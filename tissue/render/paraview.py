@@ -131,21 +131,18 @@ def _polygons(shapes: Shapes) -> Mesh:
 
 
 def _pieces(rings: list[np.ndarray]) -> list[np.ndarray]:
-    """A polygon for each piece of a cell. VTK's have no holes, so a slit leads to each."""
+    """A polygon for each piece of a cell. VTK's cannot have holes, so such a cell is triangles."""
+    from scipy.spatial import Delaunay
+
     rings = [ring[:-1] if (ring[0] == ring[-1]).all() else ring for ring in rings]
     if len(rings) == 1:
         return rings
-    areas = np.array(
-        [np.sum(x * np.roll(y, -1) - y * np.roll(x, -1)) for x, y in map(np.transpose, rings)]
-    )
-    outer = np.sign(areas) == np.sign(areas[np.abs(areas).argmax()])
-    pieces = [rings[k] for k in np.argsort(np.abs(areas)) if outer[k]]
-    for hole in (rings[k] for k in np.flatnonzero(~outer)):
-        k = next(k for k, piece in enumerate(pieces) if Outline(piece).contains_point(hole[0]))
-        gaps = np.linalg.norm(pieces[k][:, None] - hole, axis=2)
-        i, j = np.unravel_index(gaps.argmin(), gaps.shape)
-        pieces[k] = np.vstack([pieces[k][: i + 1], hole[j:], hole[: j + 1], pieces[k][i:]])
-    return pieces
+
+    # Corners are about a pixel apart, which is so close that no triangle crosses a ring.
+    corners = np.concatenate(rings)
+    triangles = corners[Delaunay(corners).simplices]
+    depths = np.sum([Outline(x).contains_points(triangles.mean(axis=1)) for x in rings], axis=0)
+    return list(triangles[depths % 2 == 1]) if depths.max() > 1 else rings
 
 
 def _mesh(

@@ -213,16 +213,16 @@ class Picture {
     pen.lineCap = "round";
     const weight =
       this.density * Math.min(1, Math.max(0.5, (this.shapes.spacing * this.scale) / 20));
-    for (const [rows, width] of [
-      [neighbors, 1.5],
-      [[chosen], 4],
+    for (const [rows, width, ink] of [
+      [neighbors, 1.5, "#111"],
+      [[chosen], 4, "#f0134d"],
     ]) {
       pen.beginPath();
       for (const row of rows) this.#trace(pen, row);
       // Dark on light shows on any colour.
       for (const [style, more] of [
         ["white", 2.5],
-        ["#111", 0],
+        [ink, 0],
       ]) {
         [pen.strokeStyle, pen.lineWidth] = [style, (width + more) * weight];
         pen.stroke();
