@@ -14,9 +14,10 @@ import tissue as ts
 from tissue.scenario import Experiment, main
 
 Class = Literal["triple_cusp", "double_cusp", "heteroclinic_flip"]
+# In a flip, f starts early: neighbours must sort themselves before they commit.
 SIGNALS: dict[str, tuple[Any, ts.Signal]] = {  # k, and the size of f
     "double_cusp": (0.15, ts.Ramp(0, 0.3, start=2, stop=8)),
-    "heteroclinic_flip": (ts.Ramp(0.5, 2, start=2, stop=4), ts.Ramp(0, 0.5, start=3, stop=8)),
+    "heteroclinic_flip": (ts.Ramp(0.5, 2, start=2, stop=4), ts.Ramp(0, 0.5, start=2, stop=8)),
     "triple_cusp": (ts.Ramp(0, 0.3, start=2, stop=4), ts.Ramp(0, 0.3, start=10, stop=16)),
 }
 CELLS_PER_TIME = 80

@@ -108,9 +108,10 @@ def test_a_bad_design_is_refused(options, message):
 
 
 @pytest.mark.parametrize("decision", SIGNALS)
-@pytest.mark.parametrize(("key", "tolerance"), [("X_fate_true", 0.025), ("X_fate", 0.06)])
-def test_signatures_are_those_of_the_path_with_or_without_noise(decision, key, tolerance):
-    found = signatures(*course(decision, key))
+@pytest.mark.parametrize(("noise", "tolerance"), [(0, 0.025), (0.1, 0.05)])
+def test_signatures_are_those_of_the_path_with_or_without_noise(decision, noise, tolerance):
+    true, times = course(decision, "X_fate_true")
+    found = signatures(0.4 * np.random.default_rng(0).normal(true, noise) - 0.1, times)
     assert found["mixing"] == pytest.approx(MIXING[decision], abs=tolerance)
     low, high = {"double_cusp": (0.99, 1.001), "heteroclinic_flip": (0.92, 0.99)}.get(
         decision, (0.7, 0.85)
@@ -164,6 +165,7 @@ def test_what_is_no_decision_gets_no_class(decision):
         ("at least 20", points[::50], times[::50]),
         ("between the progenitor and the fates", points[ends], times[ends]),
         ("between the progenitor and the fates", true[ends], times[ends]),
+        ("between the progenitor and the fates", points, times > 2),
     ]:
         verdict = classify(cells, moments)
         assert verdict.decision is None and reason in str(verdict)

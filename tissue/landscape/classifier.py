@@ -73,6 +73,8 @@ def classify(
         course = Course.of(table.to_numpy(), moments)
     except NoDecision as finding:
         return Verdict(None, _by_class(1 / len(CLASSES)), str(finding))
+    if len(course.sizes) < 3:  # a start and an end, with no path between them
+        return Verdict(None, _by_class(1 / len(CLASSES)), _MISFITS["no transit"])
     outputs = network.logits(network.trained(), network.features(course)[None])
     of_class, (fit, *misfits) = (special.softmax(x[0]) for x in outputs)
     probabilities = _by_class(fit * of_class + (1 - fit) / len(CLASSES))
