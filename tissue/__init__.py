@@ -9,6 +9,7 @@ from tissue.version import __version__ as __version__
 _MODULES = (
     "agrn",
     "bursting",
+    "inference",
     "landscape",
     "lattice",
     "library",
@@ -39,6 +40,7 @@ _HOMES = {
     "Selection": "selection",
     "Signal": "signals",
     "Tissue": "simulation",
+    "infer": "inference",
     "make_basis": "landscape",
     "read_counts": "counts",
     "score": "landscape",
@@ -53,6 +55,7 @@ __getattr__, __dir__, __all__ = exports(__name__, _HOMES, _MODULES)
 if TYPE_CHECKING:
     from tissue import agrn as agrn
     from tissue import bursting as bursting
+    from tissue import inference as inference
     from tissue import landscape as landscape
     from tissue import lattice as lattice
     from tissue import library as library
@@ -70,6 +73,7 @@ if TYPE_CHECKING:
     from tissue.counts import read_counts as read_counts
     from tissue.fields import Diffusion as Diffusion
     from tissue.fields import Gradient as Gradient
+    from tissue.inference.networks import infer as infer
     from tissue.landscape.basis import read_basis as read_basis
     from tissue.landscape.basis import synthetic_basis as synthetic_basis
     from tissue.landscape.labelled import make_basis as make_basis

@@ -52,6 +52,8 @@ class Regulator:
         Whether `read_out` needs the inputs, as further rows after the state.
     input_defaults
         The values of those inputs that need no signal.
+    starting_states
+        If set, states × variables, of which each new cell draws one.
     lowest_level
         No variable can be set below this.
     weight
@@ -68,6 +70,7 @@ class Regulator:
     read_outs: tuple[str, ...] = ()
     reads_inputs = False
     input_defaults: Mapping[str, float] = MappingProxyType({})
+    starting_states: pd.DataFrame | None = None
     lowest_level = -math.inf
     weight = 1
     zero_sum_noise = False

@@ -15,6 +15,7 @@ from tissue.readonly import frozen
 from tissue.regulator import PROMOTER, PROTEIN
 
 STIMULUS = "stimulus"
+HALF_LIVES = {"mrna": 9.0, "protein": 46.0}  # typical ones, in hours
 _LARGEST = 1e100  # sums of products of such numbers stay finite
 
 
@@ -134,12 +135,21 @@ def per_gene(
     return frozen(values)
 
 
-def decay_rates(
-    kind: str, rates: Any, half_lives: Any, genes: Sequence[str], default: float
-) -> np.ndarray:
-    """From rates or from half-lives; `default` is a half-life."""
+def decay_rates(kind: str, rates: Any, half_lives: Any, genes: Sequence[str]) -> np.ndarray:
+    """From rates or from half-lives."""
+    default = HALF_LIVES[kind]
     if rates is not None and half_lives is not None:
         raise ValueError(f"give {kind}_decay or {kind}_half_life, not both")
     if rates is not None:
         return per_gene(f"{kind}_decay", rates, genes, np.log(2) / default, above=0)
     return frozen(np.log(2) / per_gene(f"{kind}_half_life", half_lives, genes, default, above=0))
+
+
+def checked_start(start: Any, variables: Sequence[str]) -> pd.DataFrame:
+    """States × all variables, with 0 for those that are left out."""
+    if not (isinstance(start, pd.DataFrame) and len(start)):
+        raise TypeError("start is a DataFrame with a row for each state, as cells_from gives")
+    checks.require_known("variable in start", start.columns, dict.fromkeys(variables))
+    levels = checks.numbers("start", start.reindex(columns=variables, fill_value=0))
+    checks.number("each level in start", levels.min(), least=0)
+    return pd.DataFrame(frozen(levels), columns=variables, copy=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from tissue import checks
 from tissue import fates as fating
 from tissue.bursting import sumtree, thinning
-from tissue.bursting.network import STIMULUS, decay_rates, edges_of, per_gene
+from tissue.bursting.network import STIMULUS, checked_start, decay_rates, edges_of, per_gene
 from tissue.bursting.runs import runs_of
 from tissue.regulator import PROMOTER, PROTEIN, Parameters, Regulator, require_sign, round_step
 
@@ -66,10 +66,14 @@ class Bursting(Regulator):
         and off at this rate. While on, it makes mRNA at the rate off_rate · burst_size.
     burn_in
         New cells first run this long with all inputs at 0.
+    start
+        States, as from `cells_from`, of which each new cell draws one. By default all is 0.
     fates
         Names, each with a test such as ``lambda x: x["protein:g"] > 0.5``.
     speed
         Hours per unit of the tissue's time. It can differ per cell.
+    evidence, notes
+        What `tissue.infer` found: `edges` with further columns, and plain data about the fit.
 
     >>> import tissue as ts
     >>> network = ts.Bursting({("stimulus", "a"): 10, ("a", "b"): -10}, basal={"a": -5, "b": 5})
@@ -100,13 +104,16 @@ class Bursting(Regulator):
         translation: Any = None,
         off_rate: Any = None,
         burn_in: float = 0.0,
+        start: pd.DataFrame | None = None,
         fates: fating.Tests | None = None,
         speed: Any = 1.0,
+        evidence: pd.DataFrame | None = None,
+        notes: Mapping[str, Any] | None = None,
     ) -> None:
         self._edges = edges = edges_of(weights, genes, inputs)
         names = edges.genes
-        d0 = decay_rates("mrna", mrna_decay, mrna_half_life, names, 9)
-        d1 = decay_rates("protein", protein_decay, protein_half_life, names, 46)
+        d0 = decay_rates("mrna", mrna_decay, mrna_half_life, names)
+        d1 = decay_rates("protein", protein_decay, protein_half_life, names)
         k0 = per_gene("min_frequency", min_frequency, names, 0, least=0)
         k1 = per_gene("max_frequency", max_frequency, names, 2 * d0, least=0)
         size = per_gene("burst_size", burst_size, names, 50, above=0)
@@ -130,9 +137,13 @@ class Bursting(Regulator):
         self.input_defaults = {STIMULUS: 1.0}
         self.weight = 20 + len(names)
         prefixes = ("", PROTEIN, PROMOTER)[: 2 + self.two_state]
+        variables = [prefix + gene for prefix in prefixes for gene in names]
+        self.start = None if start is None else checked_start(start, variables)
+        self.starting_states = self.start
+        self._evidence, self.notes = evidence, dict(notes or {})
         super().__init__(
             "bursting",
-            (prefix + gene for prefix in prefixes for gene in names),
+            variables,
             inputs=edges.inputs,
             parameters={"speed": speed},
             fate_names=self._fates,
@@ -171,6 +182,26 @@ class Bursting(Regulator):
 
         return cls(**overridden(options_of_project(folder, factor, threshold), options))
 
+    @classmethod
+    def load(cls, path: str | Path, **options: Any) -> Bursting:
+        """From the file that `save` wrote, or the folder of ``tissue infer``."""
+        from tissue.bursting.saving import options_of_file
+
+        network = cls(**options_of_file(path))
+        return network.replace(**options) if options else network
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """As JSON, with all but `fates`, which are code."""
+        from tissue.bursting.saving import save
+
+        return save(self, path, overwrite)
+
+    def to_harissa(self) -> Any:
+        """A ``harissa.NetworkModel``, with the genes in order. It has no place for `start`."""
+        from tissue.bursting.saving import to_harissa
+
+        return to_harissa(self)
+
     @property
     def genes(self) -> Sequence[str]:
         return self._edges.genes
@@ -178,7 +209,12 @@ class Bursting(Regulator):
     @property
     def edges(self) -> pd.DataFrame:
         """A copy of the network, with the columns source, target and weight."""
-        return self._edges.table()
+        return self._edges.table() if self._evidence is None else self._evidence.copy()
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        """A copy of the network, as (inputs, then genes) × genes."""
+        return pd.DataFrame(self._edges.weights.toarray(), [*self.inputs, *self.genes], self.genes)
 
     @property
     def kinetics(self) -> pd.DataFrame:
@@ -192,7 +228,8 @@ class Bursting(Regulator):
         graph = nx.DiGraph()
         graph.add_nodes_from(self.inputs, input=True)
         graph.add_nodes_from(self.kinetics.to_dict("index").items())
-        graph.add_weighted_edges_from(self.edges.itertuples(index=False))
+        records = self.edges.to_dict("records")
+        graph.add_edges_from((edge.pop("source"), edge.pop("target"), edge) for edge in records)
         return graph
 
     def replace(self, **options: Any) -> Bursting:
@@ -203,11 +240,14 @@ class Bursting(Regulator):
         from tissue.bursting.sources import overridden
 
         own = {
-            "weights": {(u, v): weight for u, v, weight in self.edges.itertuples(index=False)},
+            "weights": {(u, v): x for u, v, x in self._edges.table().itertuples(index=False)},
             "genes": self.genes,
             "inputs": self.inputs,
             "burn_in": self.burn_in,
+            "start": self.start,
             "fates": self._fates,
+            "notes": self.notes,
+            "evidence": self._evidence if set(options) <= {"fates", "start", "inputs"} else None,
             **self.kinetics,
             **self.parameters,
         }
@@ -246,7 +286,9 @@ class Bursting(Regulator):
         from tissue.bursting.limit import OdeLimit
         from tissue.simulation import Tissue
 
-        limit = OdeLimit(self, self._edges, self._fates)
+        proteins = [PROTEIN + gene for gene in self.genes]
+        start = 0.0 if self.start is None else self.start[proteins].mean().to_numpy()
+        limit = OdeLimit(self, self._edges, self._fates, start)
         if not self.burn_in:
             return limit
         cell = Tissue.single(limit(speed=1), signals=dict.fromkeys(self.inputs, 0), seed=0)
@@ -314,6 +356,7 @@ class Bursting(Regulator):
             "edges": {"source": edges.row, "target": edges.col, "weight": edges.data},
             "kinetics": dict(self._rates),
             "burn_in": self.burn_in,
+            **({} if self.start is None else {"start": self.start.to_numpy().ravel()}),
         }
 
     def emit_start(self, program: Program, parameters: Parameters) -> None:

@@ -2,6 +2,7 @@
 
 import click
 
+from tissue.cli.inferring import infer
 from tissue.cli.rendering import render
 from tissue.cli.running import list_scenarios, run
 from tissue.cli.scoring import basis, score
@@ -14,5 +15,5 @@ def main() -> None:
     """Simulate tissues of signalling cells. Try: tissue run airway"""
 
 
-for command in list_scenarios, run, render, score, basis:
+for command in list_scenarios, run, render, score, basis, infer:
     main.add_command(command)

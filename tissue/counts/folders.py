@@ -11,7 +11,7 @@ from scipy import sparse
 from tissue import checks, tables
 from tissue.counts.orientation import Sheet
 
-PANEL = "Data/panel_real.txt"
+PANEL, RATES = "Data/panel_real.txt", "Rates/degradation_rates.txt"
 
 
 def read_sheet(folder: Path) -> Sheet:
@@ -77,7 +77,7 @@ def project_genes(folder: str | Path) -> list[str]:
 
 def project_rates(folder: str | Path) -> np.ndarray:
     """The stimulus and the genes × the decay rates of mRNA and protein."""
-    size, path = len(project_genes(folder)) + 1, project_file(folder, "Rates/degradation_rates.txt")
+    size, path = len(project_genes(folder)) + 1, project_file(folder, RATES)
     rates = tables.read_numbers(path)
     if rates.shape != (size, 2):
         raise ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,11 @@ class Counts:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.cells), len(self.genes)
+
+    @property
+    def path(self) -> Path | None:
+        """The file or folder that these came from, if any."""
+        return None if self.source.startswith("the ") else Path(self.source)
 
     def blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Consecutive cells and their counts, which are checked, sorted, and not to be changed."""

@@ -6,21 +6,24 @@ from tissue.engine.compiling import cached, inline
 from tissue.inference.single import FAST, F, exp, log
 
 _PRIOR = 25.0  # the variance of a weight
-_LARGEST_SET, _BEAM, _TRIED = 4, 3, 6
+_WORTH = 0.1  # of a cell, whose proteins are guessed and shared with others
+_BEAM, _TRIED = 3, 6
 
 
-class Regression:
-    """`regressors` is (a row of ones, then candidates) × cells; `worth` is that of one cell."""
+def averaged(
+    regressors: np.ndarray, targets: np.ndarray, genes: np.ndarray, largest: int
+) -> tuple[np.ndarray, float]:
+    """Regressors × `genes`: weights, averaged over the sets that a beam search visits.
 
-    def __init__(self, regressors: np.ndarray, worth: float) -> None:
-        self._x, self._squares, self._worth = regressors, regressors**2, worth
-        self._toll = 0.75 * np.log(len(regressors) - 1)
-
-    def averaged(
-        self, y: np.ndarray, barred: int, largest: int = _LARGEST_SET
-    ) -> tuple[np.ndarray, float]:
-        """Weights, averaged by evidence over the sets that a beam search visits, and the best evidence."""
-        return _search(self._x, self._squares, y, barred, self._worth, self._toll, largest)
+    `regressors` is (ones, the stimulus, then each target's protein) × cells. The second result is
+    the mean log evidence.
+    """
+    squares, toll = regressors**2, 0.75 * np.log(len(regressors) - 1)
+    found = [
+        _search(regressors, squares, targets[g], g + 2, _WORTH, toll, largest)
+        for g in genes.tolist()
+    ]
+    return np.array([weights for weights, _ in found]).T, float(np.mean([x for _, x in found]))
 
 
 @cached()
@@ -119,7 +122,7 @@ def _curve(
             for m in range(k):
                 rest -= factor[j, m] * factor[k, m]
             factor[j, k] = np.sqrt(max(rest, 1 / _PRIOR)) if j == k else rest / factor[k, k]
-    return value, gradient, factor
+    return float(value), gradient, factor
 
 
 @inline

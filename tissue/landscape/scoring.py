@@ -72,7 +72,7 @@ def _empty(block: Any, shared: np.ndarray) -> np.ndarray:
 
 def _require_z_scores(basis: Basis) -> None:
     sizes = np.sqrt(np.mean(basis.profiles**2, axis=0))
-    unsigned = (basis.profiles >= 0).all(axis=0)
+    unsigned = basis.profiles.min(axis=0) >= 0
     for k in np.flatnonzero(unsigned | (sizes < 0.3) | (sizes > 3)):
         found = "has no negative value" if unsigned[k] else f"has a typical size of {sizes[k]:.2g}"
         raise ValueError(
