@@ -16,6 +16,7 @@ _MODULES = (
     "render",
     "scenario",
     "stability",
+    "studies",
 )
 _HOMES = {
     "AGRN": "agrn",
@@ -39,8 +40,10 @@ _HOMES = {
     "Selection": "selection",
     "Signal": "signals",
     "Tissue": "simulation",
+    "fit": "studies",
     "read_basis": "basis",
     "rule": "rules",
+    "sweep": "studies",
     "synthetic_basis": "basis",
     "to_newick": "pedigree",
 }
@@ -56,6 +59,7 @@ if TYPE_CHECKING:
     from tissue import render as render
     from tissue import scenario as scenario
     from tissue import stability as stability
+    from tissue import studies as studies
     from tissue.agrn import AGRN as AGRN
     from tissue.basis import read_basis as read_basis
     from tissue.basis import synthetic_basis as synthetic_basis
@@ -81,6 +85,8 @@ if TYPE_CHECKING:
     from tissue.signals import PerCell as PerCell
     from tissue.signals import Signal as Signal
     from tissue.simulation import Tissue as Tissue
+    from tissue.studies import fit as fit
+    from tissue.studies import sweep as sweep
 
 
 def __getattr__(name: str) -> Any:

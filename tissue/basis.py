@@ -46,7 +46,8 @@ def synthetic_basis(
     profiles = 0.83 * generator.normal(size=(n_genes, 1))
     profiles = profiles + 0.36 * generator.normal(size=(n_genes, len(markers)))
     for column, own in enumerate(markers.values()):
-        high = np.isin(named, checks.name_list(own))
+        marks = set(checks.name_list(own))
+        high = [name in marks for name in named]
         profiles[: len(named), column] = (
             np.where(high, 2.5, -0.5) + 0.2 * profiles[: len(named), column]
         )
@@ -61,7 +62,7 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
             f"a basis is a DataFrame of genes × types, not a {type(table).__name__}; "
             "tissue.read_basis(path) reads one from a file"
         )
-    columns, genes = table.columns.map(str), pd.Index(table.index.map(str), dtype=object)
+    columns, genes = _as_text(table.columns), _as_text(table.index)
     names = tuple(columns if types is None else types)
     if types and all(name in genes and name not in columns for name in names):
         raise ValueError(
@@ -71,15 +72,17 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
     for kind, labels in ("gene", genes), ("type", columns), ("fate", pd.Index(names)):
         if labels.has_duplicates:
             raise ValueError(f"the basis has {kind} {labels[labels.duplicated()][0]!r} twice")
-    for name in genes.intersection(pd.Index(names)):
+    for name in (each for each in names if each in genes):
         raise ValueError(f"{name!r} is both a gene and a type of the basis; rename the type")
     if not 2 <= len(names) <= len(genes):
         raise ValueError(
             f"the basis has {len(genes)} genes (rows) and {len(names)} types (columns), but needs "
             "two types or more, and at least as many genes"
         )
-    chosen = table.iloc[:, columns.get_indexer(names)]
-    profiles = np.array(chosen.apply(pd.to_numeric, errors="coerce"), dtype=float, order="C")
+    chosen = table.take([columns.get_loc(name) for name in names], axis=1)
+    values = chosen.to_numpy()
+    numeric = values if values.dtype == float else chosen.apply(pd.to_numeric, errors="coerce")
+    profiles = np.array(numeric, dtype=float, order="C")
     for row, column in np.argwhere(~np.isfinite(profiles))[:1]:
         raise ValueError(
             f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in "
@@ -87,6 +90,13 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
         )
     _require_independent(profiles, names)
     return Basis(genes, names, frozen(profiles))
+
+
+def _as_text(labels: pd.Index) -> pd.Index:
+    return pd.Index(
+        labels if labels.inferred_type == "string" and not labels.hasnans else labels.map(str),
+        dtype=object,
+    )
 
 
 def _require_independent(profiles: np.ndarray, names: Sequence[str]) -> None:

@@ -1,9 +1,12 @@
 """Checks on users' input, with messages that say what arrived and what was needed."""
 
 import difflib
+import itertools
 import math
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -64,8 +67,26 @@ def whole_number(what: str, value: Any, *, least: int) -> int:
     return int(value)
 
 
+_seeds: ContextVar[Iterator[int] | None] = ContextVar("seeds", default=None)
+
+
 def seed_or_drawn(seed: int | None) -> int:
-    return secrets.randbits(48) if seed is None else whole_number("seed", seed, least=0)
+    if seed is not None:
+        return whole_number("seed", seed, least=0)
+    supplied = _seeds.get()
+    return secrets.randbits(48) if supplied is None else next(supplied)
+
+
+@contextmanager
+def seeds_from(seed: Any) -> Iterator[None]:
+    """Within this, seeds that would be drawn follow from `seed`, if it is a whole number."""
+    token = _seeds.set(
+        itertools.count(int(seed), 2**48) if isinstance(seed, Integral) else _seeds.get()
+    )
+    try:
+        yield
+    finally:
+        _seeds.reset(token)
 
 
 def numbers(what: str, values: Any) -> np.ndarray:

@@ -46,6 +46,8 @@ def recorder_for(
 
 def _recorded(population: Population, record: str | Iterable[str] | None) -> list[str]:
     if record is None:
+        if not any(group.regulator.read_outs for group in population.groups):
+            return list(population.names("variables"))
         worked_out = population.names("read_outs").intersection(population.names("genes"))
         return list(worked_out.append(population.names("variables")).unique())
     names = list(dict.fromkeys(checks.name_list(record)))

@@ -159,22 +159,23 @@ class Recording:
         return self._read([name], frames)[..., 0]
 
     def _read(self, names: Sequence[str], frames: int | slice) -> np.ndarray:
-        wanted = pd.Index(names, dtype=object)
-        for name in wanted[self.names.get_indexer(wanted) < 0]:
+        places = {name: place for place, name in enumerate(self.variables)}
+        for name in (x for x in names if x not in places and x not in self.names):
             raise KeyError(checks.unknown("recorded variable or gene", name, self.names))
         times = self.times[frames]
-        shape = (*np.shape(times), len(self.lattice), len(wanted))
+        shape = (*np.shape(times), len(self.lattice), len(names))
         checks.require_memory(
             f"a table of shape {shape}", 16.0 * np.prod(shape, dtype=float), "ask for less at once"
         )
         levels = np.full(shape, np.nan)
-        for column in np.flatnonzero(wanted.isin(self.variables)):
-            levels[..., column] = self.values[frames, :, self.variables.index(wanted[column])]
+        for column, name in enumerate(names):
+            if name in places:
+                levels[..., column] = self.values[frames, :, places[name]]
         for part in self._readable:
-            genes = part.basis.genes.get_indexer(wanted)
-            columns = np.flatnonzero(genes >= 0)
-            if not len(columns):
+            if not any(name in part.basis.genes for name in names):
                 continue
+            genes = part.basis.genes.get_indexer(pd.Index(names, dtype=object))
+            columns = np.flatnonzero(genes >= 0)
             axes = [self.variables.index(name) for name in part.basis.types]
             cells = slice(None) if self.census else part.cells
             coordinates = np.stack([self.values[frames, :, x][..., cells] for x in axes], -1)

@@ -52,9 +52,7 @@ def produce(
         "scenario": scenario.name,
         "parameters": scenario.settings(parameters),
         "seed": tissue.seed,
-        "n_cells": len(tissue),
-        "dt": tissue.dt,
-        "method": tissue.method,
+        **_stepping(experiment),
         "pictures": {"title": experiment.title, "color": experiment.color},
         "files": own_files,
     }
@@ -68,8 +66,7 @@ def produce(
                     path.unlink()
             summary |= {"end_time": tissue.recording.times[-1], "complete": False}
             _write_summary(folder, summary)
-    summary |= {"complete": True, "n_cells": len(tissue), **patterns.summary(recording)}
-    summary |= experiment.summary(recording) if experiment.summary else {}
+    summary |= {"complete": True, **statistics(experiment, recording)}
     _write_summary(folder, summary)
 
     for name, write in experiment.files.items():
@@ -78,6 +75,18 @@ def produce(
     for name, figure in experiment.figures.items():
         figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
     return plain(summary)
+
+
+def _stepping(experiment: Experiment) -> dict[str, Any]:
+    tissue = experiment.tissue
+    return {"n_cells": len(tissue), "dt": tissue.dt, "method": tissue.method}
+
+
+def statistics(experiment: Experiment, recording: Recording) -> dict[str, Any]:
+    """What a summary says of the outcome of a finished run."""
+    outcome = _stepping(experiment) | {"end_time": recording.times[-1]}
+    outcome |= patterns.summary(recording)
+    return outcome | dict(experiment.summary(recording) if experiment.summary else {})
 
 
 def _refuse_earlier(folder: Path, names: Iterable[str], overwrite: bool) -> None:

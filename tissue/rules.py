@@ -9,6 +9,7 @@ import re
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -150,7 +151,10 @@ class Rule(Regulator):
         revision = self.revision()
         if revision not in self._kernels:
             self._kernels.clear()
-            self._kernels[revision] = self._compile()
+            shared = _kernel_holder(revision, *(tuple(names) for _, names in self._fields))
+            if not shared:
+                shared.append(self._compile())
+            self._kernels[revision] = shared[0]
         self._kernels[revision].emit(program, [parameters[name] for name in self.parameters])
 
     def _compile(self) -> RateKernel:
@@ -186,6 +190,12 @@ class Rule(Regulator):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"source": source_of(self.function)}
+
+
+@lru_cache(maxsize=64)
+def _kernel_holder(*_: Hashable) -> list[RateKernel]:
+    """A rule that is defined again, as in each call of a scenario, is not compiled again."""
+    return []
 
 
 def _by_name(module: str, name: str, parameters: Mapping[str, Any]) -> Rule:

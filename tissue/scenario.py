@@ -7,6 +7,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
@@ -71,9 +72,17 @@ class Scenario:
     description: str
     build: Callable[..., Experiment]
 
-    @property
-    def parameters(self) -> Mapping[str, inspect.Parameter]:
+    @cached_property
+    def _declared(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.build, eval_str=True).parameters
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        """Those of `build`, and always ``seed``, which a tissue takes if it is given none."""
+        seed = inspect.Parameter(
+            "seed", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
+        )
+        return {**self._declared, "seed": self._declared.get("seed", seed)}
 
     def choices(self, name: str) -> tuple[Any, ...]:
         """The values that a parameter's ``Literal`` annotation allows, if it has one."""
@@ -93,7 +102,9 @@ class Scenario:
         return settings
 
     def __call__(self, /, **parameters: Any) -> Experiment:
-        experiment = self.build(**self.settings(parameters))
+        settings = self.settings(parameters)
+        with checks.seeds_from(settings["seed"]):
+            experiment = self.build(**{name: settings[name] for name in self._declared})
         if not isinstance(experiment, Experiment):
             raise TypeError(
                 f"build in {self.name} must return tissue.scenario.Experiment(tissue, duration), "

@@ -188,11 +188,16 @@ def read_numbers(path: str | Path) -> np.ndarray:
     return _numbers(path, [row.line for row in rows], texts, separator, first_column=1)
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would work the text out, unless an apostrophe came first."""
+    return text.lstrip().startswith(tuple("=+-@"))
+
+
 def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     """Write consecutive rows of numbers with tabs, and labels that spreadsheets take as text."""
 
     def as_text(label: object) -> object:
-        return f"'{label}" if isinstance(label, str) and label.startswith(tuple("=+-@")) else label
+        return f"'{label}" if isinstance(label, str) and is_formula(label) else label
 
     with path.open("w", encoding="utf-8", newline="") as file:
         for number, part in enumerate(parts):

@@ -4,6 +4,7 @@ import click
 
 from tissue.cli.rendering import render
 from tissue.cli.running import list_scenarios, run
+from tissue.cli.sweeping import sweep
 from tissue.version import __version__
 
 
@@ -13,5 +14,5 @@ def main() -> None:
     """Simulate tissues of signalling cells. Try: tissue run airway"""
 
 
-for command in list_scenarios, run, render:
+for command in list_scenarios, run, render, sweep:
     main.add_command(command)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -12,7 +13,11 @@ if TYPE_CHECKING:
     from tissue.scenario import Scenario
 
 
-def parse(scenario: Scenario, settings: tuple[str, ...]) -> dict[str, Any]:
+def parse(
+    scenario: Scenario,
+    settings: tuple[str, ...],
+    read: Callable[[Scenario, str, str], Any] | None = None,
+) -> dict[str, Any]:
     from tissue import checks
 
     parameters = {}
@@ -24,7 +29,7 @@ def parse(scenario: Scenario, settings: tuple[str, ...]) -> dict[str, Any]:
         if name in parameters:
             raise ValueError(f"{name} is set twice")
         try:
-            parameters[name] = convert(scenario, name, text)
+            parameters[name] = (read or convert)(scenario, name, text)
         except click.BadParameter as error:
             raise ValueError(f"--set {name}: {error.message}") from None
     return parameters

@@ -125,6 +125,19 @@ def _from_library(module: str) -> bool:
     return root in _LIBRARIES and root not in ("__main__", "test", "code", "signal")
 
 
+class _Identity:
+    """Equal for one and the same object, which it keeps alive so that no other gets its id."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+
 def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
     """The outside values that compiling would freeze into a function, in a comparable form."""
     names = tuple(dict.fromkeys(_names(function.__code__)))
@@ -133,16 +146,18 @@ def surroundings(function: Any, seen: frozenset[Any] = frozenset()) -> Hashable:
         if id(value) in seen:
             return None
         if helper := _users_function(value):
-            return helper, surroundings(helper, seen | {id(value)})
+            return surroundings(helper, seen | {id(value)})
         if isinstance(value, ModuleType) and not _from_library(value.__name__):
             return tuple(summary(vars(value).get(name), seen | {id(value)}) for name in names)
         if isinstance(value, np.ndarray):
-            return value.shape, hash(value.tobytes())
+            return value.shape, value.dtype, hash(value.tobytes())
         if isinstance(value, tuple | list):
-            return tuple(summary(each, seen | {id(value)}) for each in value)
+            fields = getattr(value, "_fields", ())
+            return fields, *(summary(each, seen | {id(value)}) for each in value)
         if isinstance(value, dict):
             return tuple((key, summary(x, seen | {id(value)})) for key, x in value.items())
-        return repr(value) if isinstance(value, int | float | np.generic) else id(value)
+        plain = isinstance(value, int | float | str | np.generic | None)
+        return repr(value) if plain else _Identity(value)
 
     values = [function.__globals__.get(name) for name in names]
     values += [cell.cell_contents for cell in function.__closure__ or ()]

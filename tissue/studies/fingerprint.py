@@ -1,0 +1,103 @@
+"""A digest of an object that is the same in every process, as a pickle's is not."""
+
+from __future__ import annotations
+
+import copyreg
+import dis
+import hashlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+class Fingerprint:
+    """Follows the functions and classes of the modules `inside` into all that they use.
+
+    Others count by name alone. `modules` gathers their homes, and what the functions import.
+    """
+
+    def __init__(self, value: Any, inside: frozenset[str] = frozenset()) -> None:
+        self.modules: set[str] = set()
+        self._inside, self._open = inside, set[int]()
+        self.digest = self._of(value).hex()
+
+    def _of(self, value: Any) -> bytes:
+        if isinstance(value, int | float | complex | str | None) or value is ...:
+            value = repr(value).encode()
+        if isinstance(value, bytes | bytearray):
+            return hashlib.sha256(value).digest()
+        if id(value) in self._open:
+            return b"again"
+        self._open.add(id(value))
+        digests = [self._of(part) for part in self._parts(value)]
+        self._open.remove(id(value))
+        return self._of(
+            b"".join(sorted(digests) if isinstance(value, set | frozenset) else digests)
+        )
+
+    def _parts(self, value: Any) -> list[Any]:
+        value = vars(value).get("py_func", value) if hasattr(value, "__dict__") else value
+        if isinstance(value, list | tuple | set | frozenset):
+            return [type(value).__name__, *value]
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, np.ndarray):
+            items = value.tolist() if value.dtype.hasobject else value.tobytes()
+            return [value.shape, str(value.dtype), items]
+        if isinstance(value, pd.DataFrame | pd.Series):  # whose insides change as they are read
+            return [value.to_numpy(), *(axis.to_numpy() for axis in value.axes)]
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+            return [value.__name__]
+        if isinstance(value, FunctionType | type):
+            if value.__module__ not in self._inside:
+                self.modules.add(value.__module__)
+                return [value.__module__, value.__qualname__]
+            return _of_class(value) if isinstance(value, type) else self._of_function(value)
+        if isinstance(value, property | cached_property | staticmethod | classmethod):
+            return [getattr(value, name, None) for name in ("fget", "func", "__func__")]
+        return _of_instance(value)
+
+    def _of_function(self, function: FunctionType) -> list[Any]:
+        steps = list(_instructions(function.__code__))
+        self.modules.update(x.argval for x in steps if x.opname == "IMPORT_NAME")
+        names = [x.argval for x in steps if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        used = [function.__globals__.get(x) for x in dict.fromkeys(names) if x != "__file__"]
+        used += [cell.cell_contents for cell in function.__closure__ or ()]
+        return [function.__code__, function.__defaults__, function.__kwdefaults__, used]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _of_class(kind: type) -> list[Any]:
+    members = vars(kind).items()
+    own = [x for x in members if not x[0].startswith("__") or isinstance(x[1], FunctionType)]
+    return [kind.__name__, kind.__bases__, *own]
+
+
+def _of_instance(value: Any) -> list[Any]:
+    """What pickling would keep, less what the object has only worked out since it was made."""
+    kind = type(value)
+    reduce = copyreg.dispatch_table.get(kind, lambda x: object.__reduce_ex__(x, 4))
+    try:
+        recipe = reduce(value)
+    except TypeError:  # if it matters, pickling will say so
+        return [kind]
+    if isinstance(recipe, str):
+        return [recipe]
+    parts = [list(x) if isinstance(x, Iterator) else x for x in recipe]
+    if len(parts) > 2 and isinstance(state := parts[2], dict):
+        cached = [x for x in state if isinstance(getattr(kind, str(x), None), cached_property)]
+        parts[2] = {x: each for x, each in state.items() if x not in cached}
+    return parts
