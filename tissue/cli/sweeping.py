@@ -91,8 +91,6 @@ def sweep(
             again = "the same command" + " without --overwrite" * options["overwrite"]
             click.echo(f"\nStopped. The rows so far are kept, and {again} carries on.", err=True)
             raise click.exceptions.Exit(130) from None
-        except ImportError as error:
-            raise click.ClickException(str(error)) from error
         count, seed = result.plan["n_runs"], result.plan["seed"]
         click.echo(f"Wrote {out / RESULTS}: {count:,} run{'s' * (count > 1)}, from seed {seed}.")
         for path in result.draw(draw or None) if draw != ("none",) else ():
