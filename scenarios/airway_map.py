@@ -20,11 +20,11 @@ SHOWN = {
 }
 
 
-def build(size: int = 12, steps: int = 7, replicates: int = 4, seed: int = 1) -> Experiment:
+def build(size: int = 12, steps: int = 9, replicates: int = 3, seed: int = 1) -> Experiment:
     """`steps` is the number of strengths, and of levels of noise."""
     grid = {
-        "amplitude": Between(0, 0.6, steps=steps),
-        "noise": Between(0.001, 1, steps=steps, log=True),
+        "amplitude": Between(0.005, 0.5, steps=steps, log=True),
+        "noise": Between(0.003, 0.3, steps=steps, log=True),
         "landscape": ["double_cusp", "triple_cusp"],
         "size": size,
     }

@@ -23,6 +23,12 @@ def airway_chain(summary):
     assert summary["unlike_neighbor_share"] > 0.8
 
 
+def airway_map(summary):
+    for shares in summary["ciliated_at_least_noise"].values():
+        assert shares["0.005"] == 0
+        assert shares["0.5"] == pytest.approx(0.27, abs=0.03)
+
+
 def decision_classes(summary):
     expected = {"double_cusp": 0.02, "heteroclinic_flip": 0.15, "triple_cusp": 0.43}
     assert summary["mixing"] == pytest.approx(expected, abs=0.01)

@@ -1,6 +1,7 @@
 """Bases: one expression profile per cell type, as a table of genes × types."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,22 @@ def synthetic_basis(
     'ciliated'
     """
     markers = types if isinstance(types, Mapping) else dict.fromkeys(checks.name_list(types), ())
-    named = list(dict.fromkeys(x for each in markers.values() for x in checks.name_list(each)))
+    listed = tuple((name, tuple(checks.name_list(own))) for name, own in markers.items())
+    return _synthetic(listed, n_genes, checks.seed_or_drawn(seed)).copy()
+
+
+@lru_cache(maxsize=4, typed=True)  # every run of a sweep asks for the same one
+def _synthetic(
+    listed: tuple[tuple[str, tuple[str, ...]], ...], n_genes: int, seed: int
+) -> pd.DataFrame:
+    markers = dict(listed)
+    named = list(dict.fromkeys(x for each in markers.values() for x in each))
     checks.whole_number("n_genes", n_genes, least=max(len(named), len(markers)))
     generator = np.random.default_rng(seed)
     profiles = 0.83 * generator.normal(size=(n_genes, 1))
     profiles = profiles + 0.36 * generator.normal(size=(n_genes, len(markers)))
     for column, own in enumerate(markers.values()):
-        marks = set(checks.name_list(own))
-        high = [name in marks for name in named]
+        high = np.isin(named, own)
         profiles[: len(named), column] = (
             np.where(high, 2.5, -0.5) + 0.2 * profiles[: len(named), column]
         )
@@ -69,7 +78,8 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
             "the basis has cell types as its rows, but needs genes × types: pass basis.T"
         )
     checks.require_known("fate", names, columns)
-    for kind, labels in ("gene", genes), ("type", columns), ("fate", pd.Index(names)):
+    fates = pd.Index(names, dtype=object)
+    for kind, labels in ("gene", genes), ("type", columns), ("fate", fates):
         if labels.has_duplicates:
             raise ValueError(f"the basis has {kind} {labels[labels.duplicated()][0]!r} twice")
     for name in (each for each in names if each in genes):
@@ -79,13 +89,14 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
             f"the basis has {len(genes)} genes (rows) and {len(names)} types (columns), but needs "
             "two types or more, and at least as many genes"
         )
-    chosen = table.take([columns.get_loc(name) for name in names], axis=1)
-    values = chosen.to_numpy()
-    numeric = values if values.dtype == float else chosen.apply(pd.to_numeric, errors="coerce")
+    places = [columns.get_loc(name) for name in names]
+    numeric = chosen = table.to_numpy()[:, places]
+    if chosen.dtype != float:
+        numeric = table.iloc[:, places].apply(pd.to_numeric, errors="coerce")
     profiles = np.array(numeric, dtype=float, order="C")
     for row, column in np.argwhere(~np.isfinite(profiles))[:1]:
         raise ValueError(
-            f"the basis has {chosen.iat[row, column]} for gene {genes[row]!r} in "
+            f"the basis has {chosen[row, column]} for gene {genes[row]!r} in "
             f"{names[column]!r}, but needs a finite number there (no NaN)"
         )
     _require_independent(profiles, names)
@@ -93,10 +104,8 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
 
 
 def _as_text(labels: pd.Index) -> pd.Index:
-    return pd.Index(
-        labels if labels.inferred_type == "string" and not labels.hasnans else labels.map(str),
-        dtype=object,
-    )
+    text = labels.dtype == object and labels.inferred_type == "string"
+    return labels.view() if text else pd.Index(labels.map(str), dtype=object)
 
 
 def _require_independent(profiles: np.ndarray, names: Sequence[str]) -> None:

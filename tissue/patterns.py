@@ -51,8 +51,11 @@ def _contacts(source: Tissue | Recording, time: float | None) -> tuple[np.ndarra
 def fate_shares(source: Tissue | Recording, *, time: float | None = None) -> pd.Series:
     """The share of cells in each fate. For a recording, `time` is by default the last."""
     codes, names = _fates(source, time)
-    shares = np.bincount(codes, minlength=len(names)) / max(len(codes), 1)
-    return pd.Series(shares, pd.Index(names, name="fate"), name="share")
+    return pd.Series(_shares(codes, len(names)), pd.Index(names, name="fate"), name="share")
+
+
+def _shares(codes: np.ndarray, n_fates: int) -> np.ndarray:
+    return np.bincount(codes, minlength=n_fates) / max(len(codes), 1)
 
 
 def unlike_neighbor_share(source: Tissue | Recording, *, time: float | None = None) -> float:
@@ -92,14 +95,20 @@ def commitment_times(recording: Recording) -> pd.Series:
 
     It is NaN for a cell that ends uncommitted, or that has one fate throughout.
     """
+    return pd.Series(_commitments(recording), recording.lattice.labels, name="commitment time")
+
+
+def _commitments(recording: Recording) -> np.ndarray:
     final = np.asarray(recording.fate_codes[len(recording) - 1])
     times = np.full(len(final), np.nan)
     for frames in batches(recording):
         following = recording.times[frames.start + 1 : frames.stop + 1]
-        for codes, time in zip(recording.fate_codes[frames], following, strict=False):
-            times[codes != final] = time
+        if len(following):
+            differs = recording.fate_codes[frames][: len(following)] != final
+            last = following[::-1][differs[::-1].argmax(axis=0)]
+            np.copyto(times, last, where=differs.any(axis=0))
     times[final <= 0] = np.nan
-    return pd.Series(times, recording.lattice.labels, name="commitment time")
+    return times
 
 
 def mixing(recording: Recording, first: str, second: str) -> pd.Series:
@@ -119,10 +128,11 @@ def summary(recording: Recording) -> dict[str, Any]:
     fates = recording.fate_names[1:]
     if not fates:
         return {}
-    times, recording = commitment_times(recording).dropna(), recording.at()
+    times, recording = _commitments(recording), recording.at()
+    times, (codes, names) = times[~np.isnan(times)], _fates(recording, None)
     return {
-        "fate_shares": fate_shares(recording).to_dict(),
+        "fate_shares": dict(zip(names, _shares(codes, len(names)).tolist(), strict=True)),
         "unlike_neighbor_share": unlike_neighbor_share(recording),
         "touching_own_fate": {fate: touching(recording, fate) for fate in fates},
-        "median_commitment_time": float(times.median()) if len(times) else None,
+        "median_commitment_time": float(np.median(times)) if len(times) else None,
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from functools import lru_cache
 from itertools import combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
     from tissue.engine.program import Program
     from tissue.population import Population
     from tissue.regulator import Regulator
+
+
+@lru_cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind)) if is_dataclass(kind) else ()
 
 
 class Signal:
@@ -74,7 +80,7 @@ class Signal:
         """Refuse to be wired, times `factors`, to an input that decides between two fates."""
 
     def _fields(self) -> dict[str, Any]:
-        return {x.name: getattr(self, x.name) for x in fields(self)} if is_dataclass(self) else {}
+        return {name: getattr(self, name) for name in _field_names(type(self))}
 
     def walk(self) -> Iterator[Signal]:
         """This signal and all that it is made of."""

@@ -270,7 +270,7 @@ class Stepper:
             self._set_key()
         snapshot = self._snapshot() if adaptive else None
         # Under error control a piece can end within a step, and then that step is finished too.
-        while done == 0 or plan.cursor["attempts"][0]:
+        while done == 0 or (adaptive and plan.cursor["attempts"][0]):
             piece, started = self._piece, perf_counter()
             wanted = min(count, piece) if done == 0 else 1
             span = Span(self._step + done, wanted, self._begin, end, self.dt)
@@ -289,7 +289,7 @@ class Stepper:
                 self._piece = max(1, int(piece * min(pace, 8)))
             if not fine:
                 break
-            if plan.cursor["attempts"][0] > _MANY_SUB_STEPS and not self._advised:
+            if adaptive and plan.cursor["attempts"][0] > _MANY_SUB_STEPS and not self._advised:
                 self._advised = True
                 logging.getLogger("tissue").warning(_ADVICE, self._population.time)
             if snapshot and plan.cursor["attempts"][0] and stop():

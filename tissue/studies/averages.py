@@ -29,6 +29,7 @@ def by_point(
             count="count",
         )
     summary = summary.rename(columns={"count": "n"}).reindex(table.index).fillna({"n": 0})
+    table = table.rename(columns={name: f"parameters.{name}" for name in summary.columns})
     return pd.concat([table, summary.astype({"n": int})], axis=1)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ import pandas as pd
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from tissue import checks
 from tissue.render import palettes
@@ -44,13 +44,16 @@ class Axis:
     def labels(self) -> list[str]:
         return [f"{x:.3g}" if isinstance(x, float) else _short(x) for x in self.levels or ()]
 
+    def _values(self, table: pd.DataFrame) -> pd.Series:
+        return table.get(f"parameters.{self.name}", table.get(self.name))
+
     def codes(self, table: pd.DataFrame) -> np.ndarray:
         """The place of each row's value among the levels."""
-        values = table[self.name] if self.numeric else table[self.name].map(str)
+        values = self._values(table) if self.numeric else self._values(table).map(str)
         return pd.Index(self.levels).get_indexer(values)
 
     def places(self, table: pd.DataFrame) -> np.ndarray:
-        return table[self.name].to_numpy(float) if self.numeric else self.codes(table)
+        return self._values(table).to_numpy(float) if self.numeric else self.codes(table)
 
     def label(self, axes: Any, side: str, *, by_level: bool) -> None:
         axis = getattr(axes, f"{side}axis")
@@ -141,6 +144,7 @@ class Diagram:
         runs, count = self._runs, self._plan["replicates"]
         notes = [f"{count} runs a point" if count > 1 else "one run a point, so no uncertainty"]
         notes += self._notes
+        notes += ["a cross or grey marks a point with no value"] * (0 in self._points["n"].tolist())
         failed = runs[ERROR].notna().sum()
         lacking = runs[self._statistic].isna().sum() - failed
         counts = {"failed": failed, "gave no value": lacking}
@@ -148,7 +152,9 @@ class Diagram:
         notes += [
             f"{n:,} of {self._plan['n_runs']:,} runs {what}" for what, n in counts.items() if n
         ]
-        return textwrap.fill("; ".join(notes), 85)
+        if len(line := "; ".join(notes)) <= 90:
+            return line
+        return "\n".join("; ".join(notes[k : k + 2]) for k in range(0, len(notes), 2))
 
     def _panels(self, split: Sequence[Axis]) -> list[tuple[str, np.ndarray, np.ndarray]]:
         """Each with its title, and with which points and runs belong in it."""
@@ -201,6 +207,10 @@ class Diagram:
     ) -> Any:
         """Means with their intervals or, of text, the share of each outcome as an area."""
         heights = self._heights(runs[self._statistic])
+        empty = x.places(points)[points["n"].to_numpy() == 0]
+        axes.plot(
+            empty, 0 * empty, "x", color=color, clip_on=False, transform=axes.get_xaxis_transform()
+        )
         if self._categories:
             counts = pd.DataFrame({"x": x.places(runs), "y": heights}).value_counts().reset_index()
             shares = counts["count"] / counts.groupby("x")["count"].transform("sum")
@@ -212,8 +222,11 @@ class Diagram:
             errors = half_width(points["sem"], points["n"])
             self._notes = ["means with 95% confidence intervals"]
             if joined or not x.numeric:
-                axes.scatter(x.places(runs), heights, 8, color=color, alpha=0.25, linewidth=0)
-                self._notes[0] += ", over the runs"
+                dots = axes.scatter(x.places(runs), heights, 9, color=color, alpha=0.4, linewidth=0)
+                dots.set_offset_transform(offset_copy(axes.transData, axes.figure, 5, 0, "points"))
+                self._notes = [
+                    "bars are 95% confidence intervals of the mean, and dots single runs"
+                ]
         style = {"linestyle": "-" if joined else "", "markersize": 4, "elinewidth": 1}
         return axes.errorbar(
             x.places(points), points["mean"], errors, marker="o", color=color, **style
@@ -300,11 +313,11 @@ class Diagram:
                 axes.set_title(title, fontsize=10, **PLAIN)
                 x.label(axes, "x", by_level=tiled or not x.numeric)
                 y.label(axes, "y", by_level=tiled or not y.numeric)
+                if not axes.get_subplotspec().is_first_col():
+                    axes.set_ylabel("")
             for axes in group[len(panels) :]:
                 axes.remove()
             key = figure.colorbar(mark, ax=list(group[: len(panels)]), label=layer.label, pad=0.02)
             if layer.names:
                 key.set_ticks(range(len(layer.names)), labels=[*map(_short, layer.names)], **PLAIN)
-        if np.isnan(layers[0].values).any():
-            self._notes = ["grey has no value"]
         return figure

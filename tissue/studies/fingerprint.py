@@ -6,12 +6,15 @@ import copyreg
 import dis
 import hashlib
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numba.core.dispatcher import Dispatcher
+
+CACHED_FUNCTION: Any = type(cache(int))
 
 
 class Fingerprint:
@@ -22,7 +25,8 @@ class Fingerprint:
 
     def __init__(self, value: Any, inside: frozenset[str] = frozenset()) -> None:
         self.modules: set[str] = set()
-        self._inside, self._open = inside, set[int]()
+        self._inside = inside
+        self._seen: dict[int, tuple[Any, bytes]] = {}  # with each object, so its id stays its own
         self.digest = self._of(value).hex()
 
     def _of(self, value: Any) -> bytes:
@@ -30,17 +34,19 @@ class Fingerprint:
             value = repr(value).encode()
         if isinstance(value, bytes | bytearray):
             return hashlib.sha256(value).digest()
-        if id(value) in self._open:
-            return b"again"
-        self._open.add(id(value))
-        digests = [self._of(part) for part in self._parts(value)]
-        self._open.remove(id(value))
-        return self._of(
-            b"".join(sorted(digests) if isinstance(value, set | frozenset) else digests)
-        )
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, b"within itself"
+            digests = [self._of(part) for part in self._parts(value)]
+            unordered = isinstance(value, set | frozenset)
+            self._seen[id(value)] = (
+                value,
+                self._of(b"".join(sorted(digests) if unordered else digests)),
+            )
+        return self._seen[id(value)][1]
 
     def _parts(self, value: Any) -> list[Any]:
-        value = vars(value).get("py_func", value) if hasattr(value, "__dict__") else value
+        value = value.py_func if isinstance(value, Dispatcher) else value
+        value = value.__wrapped__ if isinstance(value, CACHED_FUNCTION) else value
         if isinstance(value, list | tuple | set | frozenset):
             return [type(value).__name__, *value]
         if isinstance(value, Mapping):

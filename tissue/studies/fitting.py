@@ -50,7 +50,9 @@ class Fit:
     seed: int
 
     def __repr__(self) -> str:
-        spans = f"\nAlso within tolerance:\n{self.spans}" if len(self.spans) else ""
+        spans = (
+            f"\nAlso within tolerance:\n{self.spans}" if self.reached and len(self.spans) else ""
+        )
         return f"{self.message}\n{self.parameters}\n{self.statistics}{spans}"
 
 
@@ -60,7 +62,7 @@ def fit(
     targets: Mapping[str, float],
     *,
     tolerance: float | Mapping[str, float] | None = None,
-    replicates: int = 4,
+    replicates: int = 8,
     generations: int = 40,
     seed: int | None = None,
     workers: int | None = None,
@@ -143,6 +145,7 @@ class _Search:
         self._ranges, self._fixed, self._goal, self._seed = ranges, dict(fixed), goal, seed
         seeds = [seed_of(seed, k) for k in range((1 + _FRESH_PER_REPLICATE) * replicates)]
         self._common, self._fresh = seeds[:replicates], seeds[replicates:]
+        self._names = [str(name).removeprefix("summary.") for name in goal.index]
         self.population = max(12, 8 * len(ranges))
         self._tried: dict[tuple[Any, ...], tuple[np.ndarray, str]] = {}  # means, and an error
         self._known: dict[str, None] = {}
@@ -167,7 +170,7 @@ class _Search:
             for run, (found, error) in (each for batch in outcomes for each in batch):
                 numbers = {x: y for x, y in found.items() if isinstance(y, int | float | None)}
                 self._known |= dict.fromkeys(numbers)
-                values[run.number] = [numbers.get(name) for name in self._goal.index]
+                values[run.number] = [numbers.get(name) for name in self._names]
                 errors[run.number] = error
                 self._bar.update()
         firsts = [
@@ -196,7 +199,7 @@ class _Search:
         start[:2] = [[0], [1]]  # a target out of reach is nearest at an end
         if np.isinf(self._misfits(start.T)).all():
             if self._known:
-                checks.require_known("numeric statistic", self._goal.index, self._known)
+                checks.require_known("numeric statistic", self._names, self._known)
             errors = filter(None, (error for _, error in self._tried.values()))
             cause = next(errors, "the runs give none for a target")
             raise ValueError(f"none of {len(self._tried)} points gives a value to fit: {cause}")
@@ -248,9 +251,10 @@ class _Search:
         elif np.isinf(checked.max()):
             message = f"The best point fails on fresh seeds: {error or f'{name} has no value'}."
         elif fitted.max() <= 1:
+            enough = (2 * fresh[name].std() / worst["tolerance"]) ** 2
             message = (
-                f"The fit holds only on the seeds of the search: {outcome}. Noise is larger than "
-                "the tolerance, so raise replicates or tolerance."
+                f"The fit holds only on the seeds of the search: {outcome}. Raise tolerance, or "
+                f"replicates to about {max(enough, 2 * len(self._common)):,.0f}."
             )
         else:
             low, high = seen[name].min(), seen[name].max()

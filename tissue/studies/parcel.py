@@ -17,7 +17,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -25,7 +25,7 @@ import cloudpickle
 
 from tissue.rules import Rule
 from tissue.scenario import Experiment, Scenario, load, shipped
-from tissue.studies.fingerprint import Fingerprint
+from tissue.studies.fingerprint import CACHED_FUNCTION, Fingerprint
 from tissue.version import __version__
 
 Source = str | Path | Scenario | Callable[..., Experiment]
@@ -160,7 +160,12 @@ def _root(module: str) -> Path | None:
     root = Path(places[0]).resolve().parent
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     installed = any(root.is_relative_to(Path(each).resolve()) for each in libraries)
-    return None if installed else root
+    # Clusters often put libraries on PYTHONPATH.
+    return (
+        None
+        if installed or root.name.endswith("-packages") or any(root.glob("*.dist-info"))
+        else root
+    )
 
 
 def _files_of(root: Path, name: str) -> list[Path]:
@@ -193,12 +198,22 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Rule):  # by itself it would go by name, which a worker cannot look up
             return object.__reduce_ex__(value, self.proto)
+        if isinstance(value, CACHED_FUNCTION) and _goes_by_value(value.__module__):
+            return _cached_again, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
+
+
+def _goes_by_value(module: str) -> bool:
+    return module == "__main__" or module in cloudpickle.list_registry_pickle_by_value()
+
+
+def _cached_again(function: Any, options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 def _pickled(scenario: Scenario, home: Any) -> bytes:
     """The build function, with all that it uses of the module `home` as that is now."""
-    registered = home is None or home.__name__ in cloudpickle.list_registry_pickle_by_value()
+    registered = home is None or _goes_by_value(home.__name__)
     if not registered:
         cloudpickle.register_pickle_by_value(home)
     stream = io.BytesIO()
