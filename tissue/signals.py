@@ -80,7 +80,7 @@ class Signal:
         """Refuse to be wired, times `factors`, to an input that decides between two fates."""
 
     def _fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _field_names(type(self))}
+        return {name: getattr(self, name) for name in _field_names(type(self))}  # type: ignore[arg-type]
 
     def walk(self) -> Iterator[Signal]:
         """This signal and all that it is made of."""

@@ -10,7 +10,8 @@ from typing import Any
 
 import filelock
 
-from tissue.studies.table import Table, write_whole
+from tissue.drafts import replacing
+from tissue.studies.table import Table
 
 FORMAT = "tissue-sweep"
 FORMAT_VERSION = 1
@@ -93,7 +94,10 @@ def claimed(folder: Path, plan: Mapping[str, Any], overwrite: bool) -> Iterator[
         require_same(folder, plan)
         if not (folder / PLAN).exists():
             stamp = {"format": FORMAT, "format_version": FORMAT_VERSION}
-            write_whole(folder / PLAN, [json.dumps({**stamp, **plan}, indent=2).encode(), b"\n"])
+            with replacing(folder / PLAN) as draft:
+                draft.write_text(json.dumps({**stamp, **plan}, indent=2) + "\n")
+        for draft in folder.glob(".results.*.draft.csv"):  # left by a kill
+            draft.unlink()
         yield table_of(folder, plan)
     finally:
         lock.release()

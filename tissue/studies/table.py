@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import csv
 import io
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
-from tissue.tables import is_formula
+from tissue.drafts import replacing
+from tissue.tables import as_text
 
 RUN, REPLICATE, SEED, ERROR = OWN = "run", "replicate", "seed", "error"
 MAX_CATEGORIES = 20
@@ -31,7 +30,8 @@ def encode(value: Any) -> str:
     if not isinstance(value, str | PurePath):
         return repr(value)
     text = str(value)
-    return f"'{text}" if is_formula(text) or decode(text) != text else text
+    safe = as_text(text) == text == decode(text) and not text[:1].isspace()
+    return text if safe else f"'{text}"
 
 
 def decode(cell: str) -> Any:
@@ -45,19 +45,6 @@ def decode(cell: str) -> Any:
         except (ValueError, TypeError, SyntaxError):
             pass
     return cell
-
-
-def write_whole(path: Path, parts: Iterable[bytes]) -> None:
-    """Replace a file, or else leave it as it was."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _line(cells: Iterable[str]) -> bytes:
@@ -183,7 +170,9 @@ class Table:
 
     def _rewrite(self, columns: list[str]) -> None:
         lines = (_line(row.get(name, "") for name in columns) for row in self._rows())
-        write_whole(self._path, chain([_line(map(encode, columns))], lines))
+        with replacing(self._path) as draft, draft.open("wb") as file:
+            file.write(_line(map(encode, columns)))
+            file.writelines(lines)
         self._last, self._in_order = -1, True
         self._scan()
 
