@@ -16,7 +16,7 @@ from tissue.studies import Between
 SHOWN = {
     "ciliated.png": ("fate_shares.ciliated", "Share of ciliated cells"),
     "undecided.png": ("fate_shares.uncommitted", "Share of cells that have no fate"),
-    "pattern.png": ("unlike_neighbor_share", "Share of contacts between unlike cells"),
+    "defects.png": ("touching_own_fate.ciliated", "Ciliated cells that touch another"),
 }
 
 

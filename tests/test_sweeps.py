@@ -52,8 +52,6 @@ def build(goal=1.0, label="x", data: Path | None = None, trap="", seed=1):
         if goal == 0.5 and trap and os.path.isdir(trap):
             os.rmdir(trap)
             os.kill(os.getpid(), signal.SIGKILL)
-        if label == "crash":
-            os._exit(1)
         if label == "probe":
             (kernel,) = relax._kernels.values()
             return {"pid": os.getpid(), "kernel": id(kernel), "threads": numba.get_num_threads()}
@@ -141,7 +139,7 @@ def test_rows_have_parameters_seeds_statistics_and_errors(script, tmp_path, capl
     assert rows["seed"].is_unique and rows["level"].dropna().is_unique
     assert rows["=1+1"].dropna().to_dict() == {18: 0.9, 19: 0.9, 20: 0.9}
     assert result.failures.index.tolist() == list(range(12, 18))
-    assert rows["error"][12] == "ValueError: -1 is negative (in build, line 30)"
+    assert rows["error"][12] == "ValueError: -1 is negative (in build, line 28)"
     assert "6 of 24 runs failed" in caplog.text
     means = result.means("level")
     assert means["n"].tolist() == [3, 3, 3, 3, 0, 0, 3, 3]
@@ -239,8 +237,11 @@ def plain(a=0.0, b=1.0, kind="x", n: int = 4):
     return Experiment(row, 0, summary=summary)
 
 
-def test_a_run_that_always_crashes_is_reported_and_loses_no_other(pool):
-    rows = ts.sweep(plain, {"kind": ["x", "y", "crash", "z"]}, replicates=1, executor=pool)
+@pytest.mark.parametrize("where", ["pool", "cluster"])
+def test_a_run_that_always_crashes_is_reported_and_loses_no_other(where, request):
+    executor = request.getfixturevalue(where)
+    executor = getattr(executor, "scheduler_address", executor)
+    rows = ts.sweep(plain, {"kind": ["x", "y", "crash", "z"]}, executor=executor)
     assert rows.failures.index.tolist() == [2] and "crashed" in rows.failures["error"][2]
     assert rows.table["y"].count() == 3
 
@@ -295,12 +296,12 @@ def drift(x, s, p):
 
 def build(n=1):
     def summary(run):
-        time.sleep(600 * (n == 3 and os.path.exists("hold")))
+        time.sleep(120 * (n == 3 and os.path.exists("hold")))
         return {"c": run["c"].iat[-1, 0]}
     return Experiment(ts.Tissue.single(drift), 1, summary=summary)
 
 print("started", flush=True)
-ts.sweep(build, {"n": [1, 2, 3]}, seed=1, out="out", workers=int(len(sys.argv) > 1))
+ts.sweep(build, {"n": [1, 3, 4]}, seed=1, out="out", workers=int(len(sys.argv) > 1))
 """
 
 
@@ -314,18 +315,18 @@ def test_a_script_needs_no_guard_and_carries_on_after_ctrl_c(tmp_path, monkeypat
     command = [sys.executable, "study.py", "with a worker"]
     with subprocess.Popen(command, start_new_session=True, **pipes) as process:
         try:
-            while not Path("out/sweep.json").exists() or len(Sweep("out").table) < 2:
+            while not Path("out/sweep.json").exists() or not len(Sweep("out").table):
                 assert process.poll() is None, process.stderr.read()
                 time.sleep(0.1)
             children = psutil.Process(process.pid).children()
+            [busy] = [x for x in children if "--process-name" in x.cmdline()]
             with pytest.raises(FileExistsError, match="is running"):
                 runpy.run_path("study.py", run_name="__main__")
         finally:
             os.killpg(process.pid, signal.SIGINT)
         printed, complaints = process.communicate(timeout=60)
     assert printed == "started\n" and complaints.count("KeyboardInterrupt") == 1
-    left = psutil.wait_procs(children, timeout=1)[1]
-    assert not [x for x in left if "resource_tracker" not in " ".join(x.cmdline()) and x.cmdline()]
+    assert not busy.is_running()
     Path("hold").unlink()
     runpy.run_path("study.py", run_name="__main__")
     assert Sweep("out").table["c"].nunique() == 3

@@ -40,6 +40,7 @@ class Runner:
         name = self._scenario.name
         for run in runs:
             [[(_, (found, error))]] = self.outcomes([run], 1, worker.rehearse)
+            self._size = 1  # a rehearsal does not tell how long a run takes
             if error:
                 continue
             if not found["repeats"]:
