@@ -17,6 +17,7 @@ _MODULES = (
     "render",
     "scenario",
     "stability",
+    "studies",
 )
 _HOMES = {
     "AGRN": "agrn",
@@ -41,12 +42,14 @@ _HOMES = {
     "Signal": "signals",
     "Tissue": "simulation",
     "infer": "inference",
+    "fit": "studies",
     "make_basis": "landscape",
     "read_counts": "counts",
     "score": "landscape",
     "potential": "landscape",
     "read_basis": "landscape",
     "rule": "rules",
+    "sweep": "studies",
     "synthetic_basis": "landscape",
     "to_newick": "pedigree",
 }
@@ -63,6 +66,7 @@ if TYPE_CHECKING:
     from tissue import render as render
     from tissue import scenario as scenario
     from tissue import stability as stability
+    from tissue import studies as studies
     from tissue.agrn import AGRN as AGRN
     from tissue.bursting import Bursting as Bursting
     from tissue.cell import Cell as Cell
@@ -93,3 +97,5 @@ if TYPE_CHECKING:
     from tissue.signals import PerCell as PerCell
     from tissue.signals import Signal as Signal
     from tissue.simulation import Tissue as Tissue
+    from tissue.studies import fit as fit
+    from tissue.studies import sweep as sweep

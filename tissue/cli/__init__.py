@@ -6,6 +6,7 @@ from tissue.cli.inferring import infer
 from tissue.cli.rendering import render
 from tissue.cli.running import list_scenarios, run
 from tissue.cli.scoring import basis, score
+from tissue.cli.sweeping import sweep
 from tissue.version import __version__
 
 
@@ -15,5 +16,5 @@ def main() -> None:
     """Simulate tissues of signalling cells. Try: tissue run airway"""
 
 
-for command in list_scenarios, run, render, score, basis, infer:
+for command in list_scenarios, run, render, sweep, score, basis, infer:
     main.add_command(command)
