@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -18,7 +17,7 @@ from tissue.recorder import PUBLISH_SECONDS
 from tissue.recording import Recording
 from tissue.regulator import Regulator
 from tissue.transcriptome import Transcriptomes
-from tissue.writing import CHUNK_VALUES, CensusWriter
+from tissue.writing import CHUNK_VALUES, CensusWriter, Target
 
 _REMEDY = "stream it to disk with to='run.zarr', or record less with every= or record="
 
@@ -33,7 +32,7 @@ class CensusRecorder:
         names: Callable[[], Sequence[str]],
         n_frames: int,
         metadata: dict[str, Any],
-        path: Path | None,
+        target: Target | None,
     ) -> None:
         self._population, self._stepper, self._wanted = population, stepper, names
         self._sites, self._names = population.lattice, dict.fromkeys(names())
@@ -43,15 +42,18 @@ class CensusRecorder:
             described | {"has_basis": model.basis is not None}
             for described, model in zip(metadata.pop("regulators"), self._models, strict=True)
         ]
+        self._n_first = len(self._models)
         self._metadata = metadata | {"format_version": storage.FORMAT_VERSION}
         self._times: list[float] = []
         self._counts: list[int] = []
         self._waiting: list[dict[str, np.ndarray]] = []
         self._size, self._warned = 0, False
-        if not path:
+        if not target:
             size = n_frames * population.n_living * (8.0 * len(self._names) + 12)
             checks.require_memory(f"a recording of {n_frames:,} frames", 2 * size, _REMEDY)
-        self._writer = CensusWriter(self._joined(), path, n_frames, draft=False) if path else None
+        self._writer = (
+            CensusWriter(self._joined(), target, n_frames, draft=False) if target else None
+        )
         self._published = perf_counter()
 
     def capture(self) -> None:
@@ -66,6 +68,19 @@ class CensusRecorder:
             checks.require_memory("the recording so far", self._size, _REMEDY)
         elif due or self._size > 8 * CHUNK_VALUES:
             self._flush(self._writer)
+
+    def settle(self) -> tuple[Any, dict[str, Any]]:
+        """Put all frames so far on disk. Returns what `resume` and a new writer need."""
+        assert self._writer is not None
+        self._flush(self._writer)
+        later = self._described[self._n_first :]
+        return (list(self._names), self._models, later), self._writer.position()
+
+    def resume(self, state: Any) -> None:
+        assert self._writer is not None
+        names, self._models, self._described[self._n_first :] = state
+        self._names = dict.fromkeys(names)
+        self._writer.rewind()
 
     def _rows(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         population, names = self._population, list(self._names)

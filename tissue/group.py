@@ -46,6 +46,10 @@ class Group:
         shape = len(self.regulator.variables) + self.regulator.n_hidden, capacity
         return aligned_zeros(*(shape[::-1] if self.regulator.cell_major else shape))
 
+    def _restored(self) -> None:
+        stored, self.storage = self.storage, self._new_storage(len(self._cells))  # aligned
+        self.storage[...] = stored
+
     def rearrange(self, rows: np.ndarray | slice, room: int = 0) -> None:
         """Keep these rows, in this order, with room for more."""
         cells, state = self.cells[rows], self.state[:, rows]

@@ -62,6 +62,8 @@ class Population:
         In a tissue, gives each group's inputs × cells as they are now.
     """
 
+    _derived = ("layout", "_names")
+
     def __init__(self, lattice: Lattice, seed: int = 0) -> None:
         self.lattice = lattice
         self.groups: list[Group] = []
@@ -74,7 +76,7 @@ class Population:
         self.clamps: dict[Clamp, np.ndarray] = {}
         self._retired: list[Regulator] = []
         self.fields: dict[Hashable, np.ndarray] = {}
-        self._seed = seed
+        self.reseed(seed)
         self._fate_names: tuple[str, ...] = (UNCOMMITTED,)
         self._names: dict[str, pd.Index] = {}
         self.time = 0.0
@@ -95,10 +97,9 @@ class Population:
         """The nodes of the living cells."""
         return self.lattice.labels[self.living] if self.has_vacancies else self.lattice.labels
 
-    @cached_property
-    def random(self) -> np.random.Generator:
-        """For experiments, division and death. It is apart from the noise in cells."""
-        return np.random.default_rng([self._seed, 1])
+    def reseed(self, seed: int) -> None:
+        # For experiments, division and death. It is apart from the noise in cells.
+        self._seed, self.random = seed, np.random.default_rng([seed, 1])
 
     def unset(self) -> np.ndarray:
         return np.full(len(self.lattice), np.nan)
@@ -244,9 +245,14 @@ class Population:
                 keys = cells[rows] if self._ranks is None else self._ranks[cells[rows]]
                 group.rearrange(rows[np.argsort(keys)])
             self.group_of[group.cells], self.row_of[group.cells] = index, np.arange(group.size)
+        self._restored()
+        self.changed = Change.SETTINGS
+
+    def _restored(self) -> None:
+        """Work out what a checkpoint leaves out."""
         members, weights = zip(*((x.cells, x.regulator.weight) for x in self.groups), strict=True)
         self.layout = Layout(self.lattice, members, weights, self._ranks)
-        self.changed, self._names = Change.SETTINGS, {}
+        self._names = {}
 
     @cached_property
     def _ranks(self) -> np.ndarray | None:

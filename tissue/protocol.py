@@ -5,7 +5,6 @@ from __future__ import annotations
 import platform
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numba
@@ -18,6 +17,7 @@ from tissue.engine.stepper import Stepper
 from tissue.population import Population
 from tissue.recorder import Recorder
 from tissue.version import __version__
+from tissue.writing import Target
 
 if TYPE_CHECKING:
     from tissue.simulation import Tissue
@@ -34,14 +34,14 @@ def recorder_for(
     stepper: Stepper,
     record: str | Iterable[str] | None,
     n_frames: int,
-    path: Path | None,
+    target: Target | None,
 ) -> Recorder | CensusRecorder:
     population = tissue._population
-    names, metadata = _recorded(population, record), _describe(tissue, population)
+    names, metadata = _recorded(population, record), describe(tissue)
     if len(tissue.events) or population.has_vacancies or population.lattice.is_free:
         wanted = partial(_recorded, population, None) if record is None else lambda: names
-        return CensusRecorder(population, stepper, wanted, n_frames, metadata, path)
-    return Recorder(population, stepper, names, n_frames, metadata, path)
+        return CensusRecorder(population, stepper, wanted, n_frames, metadata, target)
+    return Recorder(population, stepper, names, n_frames, metadata, target)
 
 
 def _recorded(population: Population, record: str | Iterable[str] | None) -> list[str]:
@@ -60,8 +60,8 @@ def _recorded(population: Population, record: str | Iterable[str] | None) -> lis
     return names
 
 
-def _describe(tissue: Tissue, population: Population) -> dict[str, Any]:
-    regulators = []
+def describe(tissue: Tissue) -> dict[str, Any]:
+    population, regulators = tissue._population, []
     for group in population.groups:
         described, rows = group.regulator.describe(), slice(None)
         if any(isinstance(x, np.ndarray) for x in group.parameters.values()):

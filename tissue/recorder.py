@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -29,7 +28,7 @@ class Recorder:
         names: Sequence[str],
         n_frames: int,
         metadata: dict[str, Any],
-        path: Path | None,
+        target: writing.Target | None,
     ) -> None:
         self._population, self._stepper, self._names = population, stepper, tuple(names)
         groups, n_cells = population.groups, len(population.lattice)
@@ -44,7 +43,7 @@ class Recorder:
         self._to_come = n_frames
         self._filled = self._stored = 0  # of the frames in the buffer
 
-        capacity = writing.frames_per_chunk(n_frames, n_cells, len(names)) if path else n_frames
+        capacity = writing.frames_per_chunk(n_frames, n_cells, len(names)) if target else n_frames
         checks.require_memory(
             f"a recording of {n_frames:,} frames × {n_cells:,} cells × {len(names):,} variables",
             capacity * (n_cells * (8.0 * len(names) + 2) + 8),
@@ -61,7 +60,9 @@ class Recorder:
             transcriptomes=tuple(self._transcriptomes.values()),
             metadata=metadata | {"format_version": storage.FORMAT_VERSION},
         )
-        self._writer = writing.Writer(self._frames, path, n_frames, draft=False) if path else None
+        self._writer = (
+            writing.Writer(self._frames, target, n_frames, draft=False) if target else None
+        )
         self._published = perf_counter()
 
     def capture(self) -> None:
@@ -83,8 +84,22 @@ class Recorder:
             if writer:
                 writer.publish()
             self._published = perf_counter()
-        if writer and not self._to_come:
-            writer.commit()
+
+    def settle(self) -> tuple[Any, dict[str, Any]]:
+        """Put all frames so far on disk. Returns what `resume` and a new writer need."""
+        assert self._writer is not None
+        if self._waiting:
+            self._convert_waiting()
+        if self._filled > self._stored:
+            self._flush(self._writer)
+        self._writer.publish()
+        return self._to_come, self._writer.position()
+
+    def resume(self, state: Any) -> None:
+        assert self._writer is not None
+        self._to_come = state
+        self._filled = self._stored = self._writer.n_written % len(self._frames)
+        self._writer.rewind()
 
     def _convert_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -148,7 +163,9 @@ class Recorder:
                 values=whole.values[frames],
                 fate_codes=whole.fate_codes[frames],
             )
-        if not complete:
+        if complete:
+            writer.commit()
+        else:
             with suppress(OSError):  # such as the full disk that ended the run
                 self._flush(writer)
             writer.publish()

@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,10 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks, patterns, writing
+from tissue.checkpoints.keeper import Keeper
+from tissue.drafts import replacing
 from tissue.frames import batches
+from tissue.origin import SOURCES, Origin
 from tissue.recording import Recording
 from tissue.scenario import Experiment, Scenario
 
@@ -23,6 +27,8 @@ FORMAT_VERSION = 1
 SUMMARY, RECORDING = "summary.json", "recording.zarr"
 STILLS = ("snapshots.png", "kymograph.png", "traces.png")
 MOVIE = "movie.mp4"
+CHECKPOINT = "checkpoint.zip"
+_STANDARD = (CHECKPOINT, SUMMARY, RECORDING, MOVIE, *STILLS, SOURCES)
 _MAX_MOVIE_FRAMES = 400
 _ONE_CELL_PIXELS = 480
 
@@ -34,16 +40,26 @@ def unused(path: Path) -> Path:
 
 
 def produce(
-    scenario: Scenario, parameters: Mapping[str, Any], folder: Path, *, overwrite: bool = False
+    scenario: Scenario,
+    parameters: Mapping[str, Any],
+    folder: Path,
+    origin: Origin,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    checkpoint_every: float | None = None,
 ) -> dict[str, Any]:
-    """Run a scenario into a folder, and return its summary."""
-    checks.refuse_earlier(folder, [SUMMARY, RECORDING, MOVIE, *STILLS], overwrite)
-    experiment = scenario(**parameters)
-    own_files = [*experiment.figures, *experiment.files]
-    checks.refuse_earlier(folder, own_files, overwrite)
-    _rehearse(experiment)
-    writing.destination(folder / RECORDING, overwrite)
-    outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
+    """Run a scenario into a folder, or go on with its run there, and return its summary."""
+    keeper = Keeper(folder / CHECKPOINT, checkpoint_every, origin.describe())
+    checks.refuse_earlier(folder, _STANDARD, overwrite or resume)
+    with _announced(keeper, folder), checks.seeds_from(origin.seed):
+        experiment = scenario(**parameters)
+        own_files = [*experiment.figures, *experiment.files]
+        checks.refuse_earlier(folder, own_files, overwrite or resume)
+        _rehearse(experiment)
+        if not resume:
+            writing.destination(folder / RECORDING, overwrite)
+        outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
 
     tissue = experiment.tissue
     summary = {
@@ -55,26 +71,51 @@ def produce(
         **_stepping(experiment),
         "pictures": {"title": experiment.title, "color": experiment.color},
         "files": own_files,
+        **origin.provenance(),
     }
     try:
-        recording = experiment.run(to=folder / RECORDING, overwrite=overwrite)
+        recording = experiment.run(to=folder / RECORDING, overwrite=overwrite, checkpoint=keeper)
     finally:
         # A run that is cut short leaves an earlier recording, and so its other files, in place.
         if tissue.recording and tissue.recording.path == (folder / RECORDING).resolve():
             for path in folder.iterdir():
                 if path.name in outdated:  # it shows the run that was replaced
                     path.unlink()
+            origin.copy_sources(folder)
             summary |= {"end_time": tissue.recording.times[-1], "complete": False}
             _write_summary(folder, summary)
     summary |= {"complete": True, **statistics(experiment, recording)}
     _write_summary(folder, summary)
 
     for name, write in experiment.files.items():
+        if resume:
+            (folder / name).unlink(missing_ok=True)
         write(recording, folder / name)
     list(draw(recording, folder, title=experiment.title, color=experiment.color))
     for name, figure in experiment.figures.items():
         figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
+    keeper.path.unlink()
     return plain(summary)
+
+
+@contextmanager
+def _announced(keeper: Keeper, folder: Path) -> Iterator[None]:
+    """While a run is being built, a kill leaves what it was to be, and a mistake leaves nothing."""
+    is_new, had_folder = not keeper.path.exists(), folder.exists()
+    if is_new:
+        keeper.announce(folder / RECORDING)
+    try:
+        yield
+    except Exception:
+        if is_new:
+            keeper.path.unlink()
+        if not had_folder and not any(folder.iterdir()):
+            folder.rmdir()
+        raise
+
+
+def is_complete(folder: Path) -> bool:
+    return bool(_summary(folder).get("complete")) and not (folder / CHECKPOINT).exists()
 
 
 def _stepping(experiment: Experiment) -> dict[str, Any]:
@@ -165,7 +206,8 @@ def _summary(folder: Path) -> dict[str, Any]:
 
 def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     text = json.dumps(plain(summary), indent=2, ensure_ascii=False, default=str)
-    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+    with replacing(folder / SUMMARY) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
 
 
 def plain(value: Any) -> Any:

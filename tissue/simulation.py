@@ -13,6 +13,8 @@ import pandas as pd
 
 from tissue import checks, pedigree, percell, writing
 from tissue.cell import Cell, Cells, require_regulator
+from tissue.checkpoints.graph import copied
+from tissue.checkpoints.keeper import Keeper, keeper_for
 from tissue.engine.stepper import Stepper, tidy
 from tissue.events import Events
 from tissue.initial import set_levels
@@ -91,6 +93,7 @@ class Tissue:
         self._elapsed = Fraction(0)  # exact, so that the sum of durations has no order
         self._recording: Recording | None = None
         self._events = Events(self, self._population)
+        self._memory: dict[Any, Any] = {}
 
     @classmethod
     def single(cls, regulator: Regulator | Cell, **options: Any) -> Tissue:
@@ -125,12 +128,32 @@ class Tissue:
         "__weakref__",
         "_elapsed",
         "_events",
+        "_memory",
         "_population",
         "_recording",
         "_seed",
         "_signals",
         "_stepper",
     )
+
+    _derived = ("_recording",)
+
+    def _restored(self) -> None:
+        self._recording = None
+
+    def fork(self, *, seed: int | None = None) -> Tissue:
+        """A tissue in the same state, to try another treatment on. Its events act on it alone.
+
+        It has the same noise to come, so that only the treatment differs, unless given a `seed`.
+        Callbacks get their own copies of the variables that they use.
+        """
+        self._stepper.prepare()
+        twin: Tissue = copied(self)
+        if seed is not None:
+            twin._seed = checks.seed_or_drawn(seed)
+            twin._population.reseed(seed)
+            twin._stepper.reseed(seed)
+        return twin
 
     def __len__(self) -> int:
         return self._population.n_living
@@ -199,6 +222,11 @@ class Tissue:
     def random(self) -> np.random.Generator:
         """Random numbers for events, which the seed fixes."""
         return self._population.random
+
+    @property
+    def memory(self) -> dict[Any, Any]:
+        """Where callbacks keep what they like. Checkpoints hold it, and each fork has its own."""
+        return self._memory
 
     @property
     def max_cells(self) -> int:
@@ -324,6 +352,8 @@ class Tissue:
         to: str | Path | None = None,
         overwrite: bool = False,
         progress: bool | None = None,
+        checkpoint: str | Path | Keeper | None = None,
+        checkpoint_every: float | None = None,
     ) -> Recording:
         """Go on for `duration`, and return the frames of this run.
 
@@ -338,10 +368,14 @@ class Tissue:
             an earlier recording.
         progress
             Whether to show a bar; by default once the run has taken two seconds.
+        checkpoint, checkpoint_every
+            A file for the whole state, and the seconds between writes; it needs `to`. If the file
+            is there, the run goes on from it, unless `overwrite` is set.
         """
         duration = checks.number("duration", duration, least=0)
         every = duration if every is None else checks.number("every", every, above=0)
         n_frames = max(math.ceil(duration / every * (1 - 1e-12)), 1) + 1 if duration else 1
+        record = None if record is None else checks.name_list(record)
         start, elapsed = self.time, self._elapsed + Fraction(duration)
         end = tidy(float(elapsed))
         self._stepper.prepare()
@@ -349,17 +383,30 @@ class Tissue:
             group.regulator.require_finite_work(group.settings(), group.size, duration)
         self._stepper.place(end)
         self._signals.check_effects(end)
-        path = None if to is None else writing.destination(to, overwrite)
-        recorder = recorder_for(self, self._stepper, record, n_frames, path)
-        self._recording, complete = None, False
+        settings = {"duration": duration, "every": every, "record": record}
+        keeper = keeper_for(checkpoint, checkpoint_every, to)
+        target = (
+            keeper.begin(self, settings, to, overwrite) if keeper else writing.target(to, overwrite)
+        )
+        recorder = recorder_for(self, self._stepper, record, n_frames, target)
+        frame, complete = keeper.restore(recorder) if keeper else (0, False)
+        self._stepper.prepare()
+        self._recording = None
         with Watch(lambda: self.time - start, duration, progress) as watch:
+
+            def stop() -> bool:
+                return frame > 0 and (watch.should_stop() or bool(keeper and keeper.is_due()))
+
             try:
-                for frame in range(n_frames):
+                while not complete:
                     time = end if frame == n_frames - 1 else tidy(start + frame * every)
-                    if not self._advance(time, watch.should_stop if frame else lambda: False):
-                        break
-                    recorder.capture()
-                    if complete := frame == n_frames - 1 or not len(self):
+                    if arrived := self._advance(time, stop):
+                        recorder.capture()
+                        frame += 1
+                        complete = frame == n_frames or not len(self)
+                    if keeper and (complete or not arrived):
+                        keeper.save(recorder, frame, complete)
+                    if watch.interrupted and not arrived:
                         break
             finally:
                 self._elapsed = elapsed if self.time == end else Fraction(self.time)

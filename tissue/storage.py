@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from numbers import Integral
@@ -34,7 +34,7 @@ FORMAT = "tissue-recording"
 FORMAT_VERSION = 1
 FRAME_ARRAYS = ("time", "levels", "fate")
 ROW, LINEAGE = "row_", "lineage_"  # before the names of a census's arrays
-_DAMAGE = (
+DAMAGE = (
     ValueError,
     LookupError,
     TypeError,
@@ -200,7 +200,7 @@ class StoredFrames:
                 f"the recording at {self.folder} has been moved, deleted or overwritten since it "
                 "was opened; open it again with Recording.open"
             )
-        with _reporting_damage(self.folder, ValueError, RuntimeError):
+        with reporting_damage(self.folder, ValueError, RuntimeError):
             return self._array[key]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
@@ -216,7 +216,7 @@ def _stamp(folder: Path) -> tuple[int, int] | None:
 
 
 @contextmanager
-def _reporting_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
+def reporting_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
     except kinds as error:
@@ -234,7 +234,7 @@ def open_group(path: Path) -> Any:
             )
     if not (path / ".zmetadata").is_file():
         raise FileNotFoundError(f"there is no recording at {path}")
-    with _reporting_damage(path, *_DAMAGE):
+    with reporting_damage(path, *DAMAGE):
         group = zarr.open_consolidated(path, mode="r", zarr_format=2)
     if group.attrs.get("format") != FORMAT:
         raise ValueError(f"{path} is a zarr folder, but not a tissue recording")
@@ -243,13 +243,17 @@ def open_group(path: Path) -> Any:
             f"{path} has format version {group.attrs.get('format_version')}, and this release "
             f"reads version {FORMAT_VERSION}; upgrade tissue-sim"
         )
-    # zarr reads a missing chunk as zeros, which would pass for results.
     for name, array in group.arrays():
-        present = {file.name for file in (path / name).glob("*")}
-        for place in product(*map(range, array.cdata_shape)):
-            if (chunk := ".".join(map(str, place))) not in present:
-                raise ValueError(f"the recording at {path} is damaged: {name}/{chunk} is missing")
+        require_chunks(path, name, array.shape, array.chunks)
     return group
+
+
+def require_chunks(path: Path, name: str, shape: Sequence[int], chunks: Sequence[int]) -> None:
+    """zarr reads a missing chunk as zeros, which would pass for results."""
+    present = {file.name for file in (path / name).glob("*")}
+    for place in product(*(range(-(-size // x)) for size, x in zip(shape, chunks, strict=True))):
+        if (chunk := ".".join(map(str, place))) not in present:
+            raise ValueError(f"the recording at {path} is damaged: {name}/{chunk} is missing")
 
 
 def read(path: str | Path) -> dict[str, Any]:
@@ -258,7 +262,7 @@ def read(path: str | Path) -> dict[str, Any]:
     if (folder / "recording.zarr").is_dir():
         folder = (folder / "recording.zarr").resolve()
     group = open_group(folder)
-    with _reporting_damage(folder, *_DAMAGE):
+    with reporting_damage(folder, *DAMAGE):
         return _fields(folder, group)
 
 

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 import secrets
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tissue import checks
-from tissue.storage import FORMAT, FRAME_ARRAYS, ROW, StoredFrames, layout, open_group
+from tissue.storage import (
+    DAMAGE,
+    FORMAT,
+    FRAME_ARRAYS,
+    ROW,
+    StoredFrames,
+    layout,
+    open_group,
+    reporting_damage,
+    require_chunks,
+)
 
 if TYPE_CHECKING:
     from tissue.recording import Recording
@@ -21,6 +32,7 @@ CHUNK_VALUES = 2**20
 _ROW_CHUNK_VALUES, _CHUNK_VARIABLES = 2**16, 64
 _APPENDED, _REWRITTEN = ("time", "row"), ("variable", "fate_name", "id")  # first dimensions
 _SMALL_CHUNK_VALUES = 2**15
+_EVERY_CHUNK: Any = {"write_empty_chunks": True}  # so that a missing one is known to be lost
 # zarr's default, blosc, reads past the end of a chunk that was cut short, and returns that.
 _COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
 
@@ -50,8 +62,27 @@ def destination(path: str | Path, overwrite: bool) -> Path:
     return path
 
 
+def remove_unpublished(path: Path) -> None:
+    """Remove the beginnings of a recording whose run was killed before it had stored a frame."""
+    if path.is_dir() and not (path / ".zmetadata").exists():
+        foreign = (x for x in path.glob("[!.]*") if not (x.is_dir() or x.suffix == ".partial"))
+        if next(foreign, None) is None:
+            shutil.rmtree(path)
+
+
 def _beside(path: Path, purpose: str) -> Path:
     return path.with_name(f"{path.name}.{purpose}-{secrets.token_hex(3)}")
+
+
+class Target(NamedTuple):
+    """Where a run's frames go and, if it is resumed, the `Writer.position` at its checkpoint."""
+
+    path: Path
+    position: dict[str, Any] | None = None
+
+
+def target(path: str | Path | None, overwrite: bool) -> Target | None:
+    return None if path is None else Target(destination(path, overwrite))
 
 
 class Writer:
@@ -61,9 +92,15 @@ class Writer:
     there, which must outlast any failure: then it is a folder beside it, until `commit`.
     """
 
-    def __init__(self, recording: Recording, path: Path, n_frames: int, *, draft: bool) -> None:
+    def __init__(self, recording: Recording, target: Target, n_frames: int, *, draft: bool) -> None:
         import zarr
 
+        self.path, path = target.path.resolve(), target.path
+        self._arrays: dict[str, Any] = {}
+        self.n_written = self._n_rows = 0
+        if target.position:
+            self._reopen(target.position)
+            return
         _, n_cells, n_variables = recording.values.shape
         if recording.census:
             n_cells = (
@@ -72,7 +109,6 @@ class Writer:
                 else len(recording.census.sites)
             )
         size = 8.0 * n_frames * (n_cells * n_variables + 1)
-        self.path = path.resolve()
         free = shutil.disk_usage(self.path.parent).free
         if size > free:
             raise OSError(
@@ -81,27 +117,65 @@ class Writer:
             )
         self._overwrite = self.path.exists()
         self.folder = _beside(self.path, "partial") if draft or self._overwrite else self.path
-        self.n_written = 0
         frames = frames_per_chunk(n_frames, n_cells, n_variables)
         cells = _even_part(n_cells, CHUNK_VALUES)
         # A variable has chunks of its own, to be read alone, unless that makes many tiny files.
         variables = _even_part(n_variables, _SMALL_CHUNK_VALUES // (frames * cells))
         self.folder.mkdir()
         try:
-            self._group = zarr.create_group(self.folder, zarr_format=2)
+            self._group: Any = zarr.create_group(self.folder, zarr_format=2)
             self._create(recording, (frames, cells, variables))
         except BaseException:
             self.discard()
             raise
 
+    def position(self) -> dict[str, Any]:
+        """How far the writing has come, for a checkpoint."""
+        return {
+            "beside": self.folder.name.removeprefix(self.path.name),
+            "n_frames": self.n_written,
+            "n_rows": int(self._n_rows),
+            "shapes": {name: array.shape for name, array in self._arrays.items()},
+        }
+
+    def _reopen(self, position: dict[str, Any]) -> None:
+        """Check that all is there which was written by then. Nothing changes until `rewind`."""
+        import zarr
+
+        if not re.fullmatch(r"(\.partial-[0-9a-f]{6})?", position["beside"]):
+            raise ValueError(f"the checkpoint of {self.path} is damaged")
+        beside = self.path.with_name(self.path.name + position["beside"])
+        self.folder, self._overwrite = beside if beside.exists() else self.path, True
+        self.n_written, self._n_rows, self._shapes = (
+            position["n_frames"],
+            position["n_rows"],
+            position["shapes"],
+        )
+        with reporting_damage(self.folder, *DAMAGE, FileNotFoundError):
+            self._group = zarr.open_group(
+                self.folder, mode="r+", zarr_format=2, use_consolidated=False
+            )
+            self._arrays = {
+                name: self._group[name].with_config(_EVERY_CHUNK) for name in self._shapes
+            }
+        for name, array in self._arrays.items():
+            require_chunks(self.folder, name, self._shapes[name], array.chunks)
+
+    def rewind(self) -> None:
+        """Drop what was written after the checkpoint."""
+        for leftover in self.folder.rglob("*.partial"):  # zarr's own drafts
+            leftover.unlink()
+        for name, array in self._arrays.items():
+            array.resize(self._shapes[name])
+        self.publish()
+
     def _create(self, recording: Recording, frame_chunks: tuple[int, ...]) -> None:
         arrays, attributes = layout(recording)
         self._group.attrs.put(attributes)
-        self._growing = []
         for name, (dimensions, data) in arrays.items():
             if name in FRAME_ARRAYS:
                 chunks = frame_chunks[: data.ndim]
-                self._growing.append(self._array(name, dimensions, data, chunks, grows=True))
+                self._arrays[name] = self._array(name, dimensions, data, chunks, grows=True)
             else:
                 self._whole_array(name, dimensions, data)
 
@@ -125,6 +199,7 @@ class Writer:
             described["coordinates"] = "node"
         return self._group.create_array(
             name,
+            config=_EVERY_CHUNK,
             shape=(0, *like.shape[1:]) if grows else like.shape,
             dtype=str if like.dtype == object else like.dtype,
             chunks=chunks,
@@ -132,13 +207,13 @@ class Writer:
             compressors=None if name in ("levels", ROW + "levels") else _COMPRESSOR,
             fill_value=None,
             attributes=described,
-            config={"write_empty_chunks": True},
+            overwrite=True,  # a run that was killed may have come this far before
         )
 
     def append(self, recording: Recording, frames: slice) -> None:
         parts = recording.times[frames], recording.values[frames], recording.fate_codes[frames]
         stop = self.n_written + len(parts[0])
-        for array, data in zip(self._growing, parts, strict=True):
+        for array, data in zip(map(self._arrays.__getitem__, FRAME_ARRAYS), parts, strict=True):
             array.resize((stop, *array.shape[1:]))
             array[self.n_written : stop] = data
         self.n_written = stop
@@ -153,7 +228,7 @@ class Writer:
         zarr.consolidate_metadata(self.folder, zarr_format=2)
 
     def _lengths(self) -> list[tuple[Any, int]]:
-        return [(array, self.n_written) for array in self._growing]
+        return [(array, self.n_written) for array in self._arrays.values()]
 
     def tell_if_beside(self) -> None:
         if self.folder != self.path:
@@ -196,8 +271,6 @@ class CensusWriter(Writer):
     """For cells that come and go, where the rows, the names and the lineage all grow."""
 
     def _create(self, recording: Recording, _: tuple[int, ...]) -> None:
-        self._arrays: dict[str, Any] = {}
-        self._n_rows = 0
         self.append(recording, slice(0))
 
     def append(self, recording: Recording, frames: slice) -> None:
@@ -249,7 +322,7 @@ def write(recording: Recording, path: str | Path, overwrite: bool) -> Path:
     path = destination(path, overwrite)
     step = frames_per_chunk(*recording.values.shape)
     writer = (CensusWriter if recording.census else Writer)(
-        recording, path, len(recording), draft=True
+        recording, Target(path), len(recording), draft=True
     )
     try:
         for first in range(0, len(recording), step):

@@ -59,7 +59,7 @@ class Stepper:
         population.pack()
         self._chooses_step = dt is None
         self.dt = self._default_step() if dt is None else checks.number("dt", dt, above=0)
-        self._key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        self.reseed(seed)
         self._step = 0
         self._begin = 0.0  # the fraction of this step that an edit has made final
         self._restarts = 0  # how often that has happened within this step
@@ -79,6 +79,9 @@ class Stepper:
         state = vars(self) | {"_n_threads": 0, "_revisions": [], "_level": self._current_level()}
         state.pop("_assembly", None)
         return state
+
+    def reseed(self, seed: int) -> None:
+        self._key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
 
     def _current_level(self) -> int:
         return self._assembly.plan.cursor["level"][0] if self._n_threads else self._level

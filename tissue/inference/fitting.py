@@ -65,7 +65,7 @@ class Objective:
         return by
 
     def moves(self, p: Parameters) -> np.ndarray:
-        """Gaps × edges: how far each source moves its target's activity, per weight, in new paths."""
+        """Gaps × edges: how far each source moves its target's activity, per weight."""
         self.gradient(p)
         active = self._tape[:-1, paths.ACTIVE]
         rises = np.diff(self._tape[:, paths.PROTEIN], axis=0)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ast
 import atexit
-import hashlib
 import importlib.util
 import inspect
 import io
@@ -14,8 +12,7 @@ import site
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePath
@@ -23,14 +20,13 @@ from typing import Any
 
 import cloudpickle
 
+from tissue.fingerprint import CACHED_FUNCTION, Fingerprint
 from tissue.rules import Rule
 from tissue.scenario import Experiment, Scenario, load, shipped
-from tissue.studies.fingerprint import CACHED_FUNCTION, Fingerprint
+from tissue.userfiles import MAX_DATA_BYTES, File, data_files, digest_of, files_of, with_imports
 from tissue.version import __version__
 
 Source = str | Path | Scenario | Callable[..., Experiment]
-
-MAX_DATA_BYTES = 64 * 10**6
 
 
 def scenario_of(source: Source) -> Scenario:
@@ -44,22 +40,6 @@ def scenario_of(source: Source) -> Scenario:
             f"Experiment, not {source!r}"
         )
     return Scenario(getattr(bare(source), "__name__", "build"), "", source)
-
-
-@dataclass(frozen=True)
-class File:
-    """A file of the user's. Its `content` is None if it is too large to send."""
-
-    path: str
-    digest: str
-    content: bytes | None
-
-    @classmethod
-    def read(cls, path: Path, *, send: bool = True) -> File:
-        return cls(str(path), _digest(path), path.read_bytes() if send else None)
-
-    def is_here(self) -> bool:
-        return Path(self.path).is_file() and _digest(Path(self.path)) == self.digest
 
 
 @dataclass(frozen=True)
@@ -101,48 +81,30 @@ class Parcel:
 
 def pack(source: Source, scenario: Scenario, values: Iterable[Any], *, travels: bool) -> Parcel:
     """`values` are those that the parameters will take. Unless it `travels`, none is pickled."""
-    data = _data_files([*values, *(each.default for each in scenario.parameters.values())])
+    data = data_files([*values, *(each.default for each in scenario.parameters.values())])
     build, parcel = (
         bare(scenario.build),
         partial(Parcel, scenario.name, data=data, version=__version__),
     )
     if isinstance(source, str | Path) and str(source) in shipped():
-        return parcel(str(source), _digest(shipped()[str(source)]), {})
+        return parcel(str(source), digest_of(shipped()[str(source)]), {})
     # The script that is running may have no guard, so workers must not run it again.
     if isinstance(source, str | Path) and build.__module__ != "__main__":
         path = Path(source).expanduser().resolve()
-        modules = _with_imports(path.parent, [path])
+        modules = with_imports(path.parent, [path])
         return parcel(path.name, modules[path.name].digest, modules)
 
     found = Fingerprint(scenario.build, frozenset(["__main__", build.__module__]))
     modules = {}
     for name in sorted({str(x).partition(".")[0] for x in found.modules} - {"", "__main__"}):
         if root := _root(name):
-            modules |= _with_imports(root, _files_of(root, name))
+            modules |= with_imports(root, files_of(root, name))
     pickled = _pickled(scenario, sys.modules.get(build.__module__)) if travels else b""
     return parcel(pickled, found.digest, modules)
 
 
 def bare(function: Any) -> Any:
     return bare(function.func) if isinstance(function, partial) else function
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _data_files(values: Iterable[Any]) -> dict[str, File]:
-    files, room = {}, MAX_DATA_BYTES
-    for value in values:
-        if isinstance(value, PurePath) or (isinstance(value, str) and PurePath(value).suffix):
-            with suppress(OSError, RuntimeError):  # any text can come here
-                path = Path(value).expanduser().absolute()
-                if str(value) not in files and path.is_file():
-                    size = path.stat().st_size
-                    files[str(value)] = File.read(path, send=size <= room)
-                    room -= size if size <= room else 0
-    return files
 
 
 def _root(module: str) -> Path | None:
@@ -166,32 +128,6 @@ def _root(module: str) -> Path | None:
         if installed or root.name.endswith("-packages") or any(root.glob("*.dist-info"))
         else root
     )
-
-
-def _files_of(root: Path, name: str) -> list[Path]:
-    if (root / f"{name}.py").is_file():
-        return [root / f"{name}.py"]
-    return sorted((root / name).rglob("*.py")) if name != "tissue" else []
-
-
-def _with_imports(root: Path, paths: list[Path]) -> dict[str, File]:
-    """These files, and all beside them that they import, also from inside functions."""
-    files: dict[str, File] = {}
-    for path in paths:  # which grows
-        if (name := path.relative_to(root).as_posix()) not in files:
-            files[name] = File.read(path)
-            for module in _imports(path) if path.suffix == ".py" else ():
-                paths += _files_of(root, module.partition(".")[0])
-    return files
-
-
-def _imports(path: Path) -> Iterator[str]:
-    with suppress(SyntaxError):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (each.name for each in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numba
 
 from tissue import results
+from tissue.fingerprint import Fingerprint
 from tissue.scenario import Experiment, Scenario
-from tissue.studies.fingerprint import Fingerprint
 from tissue.studies.parcel import Parcel, Unpacked, bare
 from tissue.studies.plan import Run
 

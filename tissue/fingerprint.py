@@ -5,7 +5,7 @@ from __future__ import annotations
 import copyreg
 import dis
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -23,10 +23,13 @@ class Fingerprint:
     Others count by name alone. `modules` gathers their homes, and what the functions import.
     """
 
-    def __init__(self, value: Any, inside: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, value: Any, inside: frozenset[str] = frozenset(), skipping: Iterable[Any] = ()
+    ) -> None:
         self.modules: set[str] = set()
         self._inside = inside
         self._seen: dict[int, tuple[Any, bytes]] = {}  # with each object, so its id stays its own
+        self._seen |= {id(each): (each, b"skipped") for each in skipping}
         self.digest = self._of(value).hex()
 
     def _of(self, value: Any) -> bytes:
