@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tissue as ts
-from tissue import tables
 from tissue.tables import read_rows, read_table
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "landscape"
@@ -145,7 +144,7 @@ def test_rows_of_text_come_with_their_lines(saved):
         ("basal", "", "line 1, column 2: the label is empty"),
         ("Foxj1", '"Foxj1', "line 4, column 1: the quote .* never closed"),
         ("gene,basal,club\n", "", "line 1, column 2: a header .* is needed"),
-        ("-1.25", '"-1,25"', "line 4, column 2: '-1,25' is at odds with '2.5' on line 2"),
+        ("-1.25", '"-1,25"', "line 4, column 2: '-1,25' is at odds with '2.5' .*line 2"),
         # A faulty first row is not taken for the header.
         ("2.5,-0.125", "NA,NA", "line 2, column 2: 'NA' is not a finite"),
         ("2.5,-0.125", "high,low", "line 2, column 2: 'high' is not a finite"),
@@ -205,7 +204,7 @@ def test_a_file_that_is_no_table_is_refused(saved, name, content, message):
 def test_limits_hold_after_decompression(saved, monkeypatch, limit):
     path = saved(gzip.compress((CLEAN + " " * 2000 + "\n" * 2000).encode()), "table.csv.gz")
     assert read_table(path).equals(TABLE)
-    monkeypatch.setattr(tables, limit, 1000)
+    monkeypatch.setattr(f"tissue.tables.lines.{limit}", 1000)
     assert path.stat().st_size < 1000
     with pytest.raises(ValueError, match="limit"):
         read_table(path)

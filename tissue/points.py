@@ -71,7 +71,8 @@ def _from_table(what: str, table: pd.DataFrame) -> tuple[np.ndarray, Sequence[Ha
         raise ValueError(_no_coordinates(what, table.columns))
     named = {_plain(heading): place for place, heading in enumerate(table.columns)}
     if "intissue" in named:  # Visium lists the spots of the bare slide too
-        table = table[pd.to_numeric(table.iloc[:, named["intissue"]]) != 0]
+        flags = table.iloc[:, named["intissue"]].astype(str).str.casefold()
+        table = table[~flags.isin(["0", "0.0", "false", "falsch"])]
     positions = checks.numbers(f"the coordinates in {what}", table.iloc[:, columns])
     likely = (x for x in LIKELY_IDS if x in named and table.iloc[:, named[x]].is_unique)
     heading = next((x for x in IDS if x in named), next(likely, None))
@@ -91,6 +92,8 @@ def _require_spread(what: str, positions: np.ndarray, nodes: Sequence[Hashable])
 
     if len(positions) < 3:
         raise ValueError(f"{what} has {len(positions)} point(s), and a triangulation needs 3")
+    if np.abs(positions).max() > 1e100:  # squared distances would overflow
+        raise ValueError(f"{what} has a coordinate of {np.abs(positions).max():g}; check its unit")
     distances, nearest = KDTree(positions).query(positions, k=2)
     doubled = np.flatnonzero(distances[:, 1] <= 1e-4 * np.median(distances[:, 1]))
     if len(doubled):

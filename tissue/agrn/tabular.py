@@ -6,8 +6,8 @@ import pandas as pd
 
 from tissue import tables
 from tissue.agrn.lineage import Lineage, Transition
-
-_NO_TRIGGER = ("", "0", "-", "na", "nan", "none")
+from tissue.tables.numbers import MISSING
+from tissue.tables.records import WHOLE
 
 
 def from_tables(
@@ -39,8 +39,11 @@ def _stages(transitions: list[Transition]) -> list[str]:
 def _transition(
     place: str, marked: bool, source: str, target: str, trigger: str, matrix: str
 ) -> Transition:
-    if matrix and not matrix.isdecimal():
+    number = WHOLE.fullmatch("0" if MISSING.fullmatch(matrix) else matrix)
+    if not number or int(number[1]) < 0:
         raise ValueError(f"{place}: the matrix must be a whole number from 0, not {matrix!r}")
-    untriggered = trigger.casefold() in _NO_TRIGGER or (marked and trigger.startswith("F-"))
+    untriggered = (
+        trigger == "0" or MISSING.fullmatch(trigger) or (marked and trigger.startswith("F-"))
+    )
     name = None if untriggered else trigger.removeprefix("F+")
-    return Transition(source, target, name, int(matrix or 0))
+    return Transition(source, target, name, int(number[1]))

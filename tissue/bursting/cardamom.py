@@ -16,8 +16,8 @@ from tissue.regulator import PROTEIN
 def _array(folder: str | Path, name: str, shape: tuple[int, ...]) -> np.ndarray:
     path = project_file(folder, f"cardamom/{name}.npy")
     try:
-        array = np.load(path, allow_pickle=False)
-    except (ValueError, EOFError):
+        array = np.lib.format.open_memmap(path, "r")  # so a false header allocates nothing
+    except (ValueError, EOFError, OverflowError):
         raise ValueError(f"{path} is not a NumPy array of numbers") from None
     if array.shape != shape:
         raise ValueError(

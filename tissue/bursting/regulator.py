@@ -185,9 +185,9 @@ class Bursting(Regulator):
     @classmethod
     def load(cls, path: str | Path, **options: Any) -> Bursting:
         """From the file that `save` wrote, or the folder of ``tissue infer``."""
-        from tissue.bursting.saving import options_of_file
+        from tissue.bursting.saving import load
 
-        network = cls(**options_of_file(path))
+        network = load(cls, path)
         return network.replace(**options) if options else network
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:

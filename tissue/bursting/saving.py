@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 FORMAT, FORMAT_VERSION = "tissue-network", 1
 MAX_BYTES = 500_000_000
+_KINETICS = (
+    "basal",
+    "mrna_decay",
+    "protein_decay",
+    "min_frequency",
+    "max_frequency",
+    "burst_size",
+    "translation",
+)
 
 
 def save(network: Bursting, path: str | Path, overwrite: bool) -> Path:
@@ -47,7 +56,7 @@ def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("list")
 
 
-def options_of_file(path: str | Path) -> dict[str, Any]:
+def load(make: type[Bursting], path: str | Path) -> Bursting:
     file = Path(path).expanduser()
     file = file / "network.json" if file.is_dir() else file
     if file.stat().st_size > MAX_BYTES:
@@ -58,21 +67,27 @@ def options_of_file(path: str | Path) -> dict[str, Any]:
             raise ValueError(f"its format is {content['format']!r}")
         version = content["format_version"]
         if version <= FORMAT_VERSION:
-            return _options(content)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{file} is not a whole saved network: {error!r}") from None
+            return make(**_options(content))
+    except KeyError as error:
+        raise ValueError(f"{file} is not a whole saved network: it lacks {error}") from None
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{file} is not a whole saved network: {error}") from None
     raise ValueError(f"{file} has format {version}, which needs a newer version of tissue")
 
 
 def _options(content: dict[str, Any]) -> dict[str, Any]:
     edges, genes, start = pd.DataFrame(content["edges"]), content["genes"], content["start"]
-    pairs = zip(edges["source"], edges["target"], strict=True)
+    pairs = pd.Index(zip(edges["source"], edges["target"], strict=True), tupleize_cols=False)
+    for source, target in pairs[pairs.duplicated()]:
+        raise ValueError(f"the edge {source} → {target} is listed twice")
+    # One that is absent would silently get its default.
+    kinetics = {name: content["kinetics"][name] for name in _KINETICS} | content["kinetics"]
     return {
         "weights": dict(zip(pairs, edges["weight"], strict=True)),
         "start": None if start is None else pd.DataFrame(start),
         "evidence": edges.astype({"stability": float}) if "stability" in edges else None,
         **{name: content[name] for name in ("genes", "inputs", "burn_in", "speed", "notes")},
-        **{name: pd.Series(values, genes) for name, values in content["kinetics"].items()},
+        **{name: pd.Series(values, genes) for name, values in kinetics.items()},
     }
 
 

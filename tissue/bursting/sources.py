@@ -32,11 +32,13 @@ def overridden(own: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, 
 
 def weights_of_table(table: pd.DataFrame | str | Path) -> dict[tuple[str, str], float]:
     weights: dict[tuple[str, str], float] = {}
-    for place, row in tables.read_records(table, ("source", "target", "weight")):
+    for place, row in tables.read_records(
+        table, ("source", "target", "weight"), numeric=["weight"]
+    ):
         edge = row["source"], row["target"]
         if edge in weights:
             raise ValueError(f"{place}: the edge {edge[0]} → {edge[1]} is listed twice")
-        weights[edge] = tables.number(place, row["weight"])
+        weights[edge] = row["weight"]
     return weights
 
 

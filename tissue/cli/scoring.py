@@ -64,23 +64,16 @@ def basis(
     """Make a basis from labelled cells, and report how well its types separate."""
     import tissue as ts
     from tissue import checks, tables
+    from tissue.counts.labelfile import read_labels
 
     with reporting():
         checks.refuse_earlier(out, ["basis.csv", "separation.csv", "confusion.csv"], overwrite)
         cells = ts.read_counts(counts, **reading)
-        given = _labels(labels) if labels not in cells.cells and Path(labels).is_file() else labels
+        is_file = labels not in cells.cells and Path(labels).is_file()
+        given = read_labels(labels) if is_file else labels
         profiles = ts.make_basis(cells, given, types=types or None)
         report = ts.landscape.separation(cells, given, types=types or None)
         tables.write_table(out / "basis.csv", [profiles])
         tables.write_table(out / "separation.csv", [report.by_type])
         tables.write_table(out / "confusion.csv", [report.confusion])
     click.echo(f"{report}\nWrote {out / 'basis.csv'}, separation.csv and confusion.csv")
-
-
-def _labels(path: str) -> Any:
-    import pandas as pd
-
-    from tissue import tables
-
-    rows = [row for _, row in tables.read_records(path, ["cell"], ["label"])]
-    return pd.Series([row["label"] for row in rows], [row["cell"] for row in rows])

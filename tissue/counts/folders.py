@@ -11,7 +11,9 @@ from scipy import sparse
 from tissue import checks, tables
 from tissue.counts.orientation import Sheet
 
-PANEL, RATES = "Data/panel_real.txt", "Rates/degradation_rates.txt"
+PANEL, GENE_LIST = "Data/panel_real.txt", "Data/panel_genes.txt"
+RATES = "Rates/degradation_rates.txt"
+_NOT_GENES = ["Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks"]
 
 
 def read_sheet(folder: Path) -> Sheet:
@@ -34,7 +36,8 @@ def read_10x(path: Path) -> Sheet:
     def listed(*kinds: str) -> list[list[str]]:
         names = [f"{prefix}{kind}.tsv{end}" for kind in kinds for end in ("", ".gz")]
         for file in (path.with_name(x) for x in names if path.with_name(x).is_file()):
-            return [x.strip().split("\t") for x in tables.read_lines(file, 10) if x.strip()]
+            lines = filter(None, map(str.strip, tables.read_lines(file, 10)))
+            return [line.replace('"', "").split("\t") for line in lines]
         raise FileNotFoundError(f"{path} needs {names[0]} beside it")
 
     features, cells = listed("features", "genes"), [row[0] for row in listed("barcodes")]
@@ -45,6 +48,8 @@ def read_10x(path: Path) -> Sheet:
                 f"it is {shape[0]:,} × {shape[1]:,}, but the lists beside it have "
                 f"{len(features):,} genes and {len(cells):,} cells, a line each with no header"
             )
+        if n_stored > shape[0] * shape[1]:
+            raise ValueError(f"its header promises {n_stored:,} values, more than fit in it")
         checks.require_memory(str(path), 30 * n_stored, "convert it to h5ad")
         matrix = sparse.coo_array(mmread(path))
     except (ValueError, EOFError, OSError, OverflowError) as error:
@@ -54,12 +59,15 @@ def read_10x(path: Path) -> Sheet:
 
 def of_features(path: Path, matrix: Any, features: Sequence[Sequence[str]], cells: Any) -> Sheet:
     """From features × cells, of which antibodies, guides and peaks are left out."""
-    is_gene = np.array([len(row) < 3 or row[2] == "Gene Expression" for row in features], bool)
+    kinds = np.array([row[2] if len(row) > 2 else "" for row in features], dtype=object)
+    is_gene = kinds == "Gene Expression"
+    if not is_gene.any():  # a third column may hold something else, such as the biotype
+        is_gene = ~np.isin(kinds, _NOT_GENES)
     names = [row[:2][-1] for row in features]
     genes = pd.DataFrame({"id": [row[0] for row in features]}, names)[is_gene]
     matrix = sparse.csr_array(matrix.T)
     matrix = matrix if is_gene.all() else matrix[:, is_gene]
-    return Sheet(str(path), matrix, pd.DataFrame(index=cells), genes, "columns")
+    return Sheet(str(path), matrix, pd.DataFrame(index=cells), genes, "columns", certain=True)
 
 
 def project_file(folder: str | Path, name: str) -> Path:
@@ -71,8 +79,8 @@ def project_file(folder: str | Path, name: str) -> Path:
 
 def project_genes(folder: str | Path) -> list[str]:
     """Without the stimulus, which is listed first."""
-    lines = tables.read_lines(project_file(folder, "Data/panel_genes.txt"))
-    return [line.split()[-1] for line in lines if line.strip()][1:]
+    rows = tables.read_rows(project_file(folder, GENE_LIST))
+    return [row.fields[-1].split()[-1] for row in rows[1:]]
 
 
 def project_rates(folder: str | Path) -> np.ndarray:
@@ -99,4 +107,6 @@ def _of_project(folder: Path) -> Sheet:
         if len(types) != len(cells):
             raise ValueError(f"{path} has {len(types)} labels, but there are {len(cells)} cells")
         cells["cell_type"] = types
-    return Sheet(str(folder), panel[2:].T, cells, pd.DataFrame(index=genes), "columns")
+    return Sheet(
+        str(folder), panel[2:].T, cells, pd.DataFrame(index=genes), "columns", certain=True
+    )

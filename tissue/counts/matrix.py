@@ -110,6 +110,8 @@ class Counts:
             }
             if (name := by_case.get(given, by_case.get(given.casefold()))) is None:
                 raise ValueError(f"{self.source}: {checks.unknown('column', given, self.cells)}")
+            if list(self.cells).count(name) > 1:
+                raise ValueError(f"{self.source} has several columns called {name!r}; keep one")
             return self.cells[name]
         names = self.cells.index
         if isinstance(given, pd.Series | Mapping):
@@ -117,14 +119,18 @@ class Counts:
             labelled = given.set_axis(given.index.map(str))
             if labelled.index.equals(names):
                 return labelled
-            if labelled.index.isin(names).any():
+            # A Series that merely counts from 0 must not be shifted onto cells that count from 1.
+            in_order = given.index.equals(pd.RangeIndex(len(names))) and not all(
+                names.isin(labelled.index)
+            )
+            if labelled.index.isin(names).any() and not in_order:
                 for name in [
                     *names[names.duplicated()],
                     *labelled.index[labelled.index.duplicated()],
                 ]:
                     raise ValueError(f"the cell name {name!r} is repeated; give {what} as a list")
                 return labelled.reindex(names)
-            if not isinstance(given.index, pd.RangeIndex):
+            if len(given) and not (in_order or isinstance(given.index, pd.RangeIndex)):
                 raise ValueError(
                     f"the {what} are for cells such as {labelled.index[0]!r}, but {self.source} "
                     f"has cells such as {names[0]!r}"

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tissue import checks, tables
+from tissue import checks
 from tissue.counts import folders, hdf5
+from tissue.counts.headings import is_annotation
 from tissue.counts.matrix import Counts
-from tissue.counts.orientation import Sheet, is_annotation, oriented
+from tissue.counts.orientation import Sheet, oriented
 from tissue.counts.text import read_sheet
+from tissue.tables.labels import dates_among, fault_of
+from tissue.tables.numbers import mostly_words
 
 
 def read_counts(
@@ -51,8 +54,7 @@ def read_counts(
     if layer is not None and sheet.layer is None:
         raise ValueError(f"{sheet.source} is no AnnData, so it has no layer {layer!r}")
     counts = oriented(sheet, genes_in, known_genes)
-    dates = [name for name in counts.genes if name[:1].isalnum() and tables.DATE.fullmatch(name)]
-    if 0 < len(dates) < sum(not name.isdigit() for name in counts.genes) / 2:
+    if len(dates := counts.genes[dates_among(counts.genes)]):
         warnings.warn(
             f"{counts.source} has {len(dates)} gene name(s) that a spreadsheet turned into dates "
             f"or numbers (March1 into 1-Mar), such as {dates[0]!r}. They match no other gene name",
@@ -97,15 +99,21 @@ def _of_anndata(data: Any, layer: str | None) -> Sheet:
 
 def _of_frame(table: pd.DataFrame) -> Sheet:
     def notes(labels: pd.Index) -> np.ndarray:
-        return np.array([is_annotation(str(label)) for label in labels], dtype=bool)
+        names = [str(label).strip() for label in labels]
+        for cause in filter(None, map(fault_of, filter(None, names))):
+            raise ValueError(f"the table: {cause}")
+        return np.array([*map(is_annotation, names)], dtype=bool)
 
     rows, columns = notes(table.index), notes(table.columns)
     body = table.iloc[~rows] if rows.any() else table
-    texts = np.flatnonzero(
-        ~table.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(bool) & ~columns
-    )
+    kinds = np.array([dtype.kind for dtype in table.dtypes], dtype=str)
+    # Flags, dates and categories would turn into numbers without complaint.
+    columns |= np.isin(kinds, ["m", "M"]) | ((kinds == "b") & (kinds != "b").any())
+    columns |= np.array([isinstance(x, pd.CategoricalDtype) for x in table.dtypes], dtype=bool)
+    texts = np.flatnonzero(~np.isin(kinds, [*"biuf"]) & ~columns)
     for k in texts:  # one stray word does not make a column of counts an annotation
-        columns[k] = pd.to_numeric(body.iloc[:, k], errors="coerce").notna().mean() < 0.5
+        column = body.iloc[:, k].dropna()
+        columns[k] = column.empty or mostly_words([str(x).strip() for x in column.iloc[:200]])
     values = body.iloc[:, ~columns] if columns.any() else body
     if len(texts):
         values = values.apply(pd.to_numeric, errors="coerce")

@@ -12,15 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tissue import checks, tables
+from tissue import checks
 from tissue.bursting.network import edges_of
 from tissue.counts import Counts
-from tissue.counts.orientation import TIME
+from tissue.counts.headings import TIME, hours_in
+from tissue.tables.numbers import NUMBER, Numbers
 
 MIN_CELLS, MAX_GENES, MAX_TIMES = 10, 500, 100
-_HOURS = {"s|sec|second": 1 / 3600, "min|minute": 1 / 60, "h|hr|hour|hpf|hpi": 1, "w|wk|week": 168}
-_HOURS |= {"d|day|dpf|dpi|e": 24}
-_WRITTEN = re.compile(rf"([a-z]*)[ _]?({tables.NUMBER.pattern})[ _]?([a-z]*)\.?")
+_WRITTEN = re.compile(rf"([a-z]*)[ _]?({NUMBER.pattern})[ _]?([a-z]*)\.?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +128,9 @@ def hours_of(counts: Counts, time: Any = None) -> pd.Series:
             f"{missing.sum():,} cell(s) of {counts.source} have no time, such as "
             f"{given.index[missing][0]!r}; give them one, or leave them out"
         )
-    usual = 24 if isinstance(time, str) and re.search(r"\bdays?\b", time, re.I) else 1
-    parsed = {value: _parsed(counts.source, value) for value in pd.unique(given)}
+    usual = _unit_in(counts.source, time if isinstance(time, str) else getattr(time, "name", ""))
+    with Numbers() as numbers:
+        parsed = {value: _parsed(counts.source, value, numbers) for value in pd.unique(given)}
     units = {unit for _, unit in parsed.values() if unit}
     for value in (x for x, (number, unit) in parsed.items() if number and not unit):
         if units - {usual}:
@@ -142,16 +142,34 @@ def hours_of(counts: Counts, time: Any = None) -> pd.Series:
     )
 
 
-def _parsed(source: str, value: Any) -> tuple[float, float | None]:
+def _unit_in(source: str, heading: object) -> float:
+    """In hours: that which a heading such as day or time_min names, and else 1."""
+    words = re.findall(
+        "[a-z]+", re.sub("(?i)^time(?=[a-z])(?!s$)", "time ", str(heading)).casefold()
+    )
+    # A lone letter is a unit only after a word for time.
+    words = [x for x in words if len(x) > 1 or words[0] in ("t", "time", "age")]
+    units = {hours for hours in map(hours_in, words) if hours}
+    if len(units) > 1:
+        raise ValueError(f"{source}: the heading {heading!r} names several units of time; keep one")
+    return units.pop() if units else 1
+
+
+def _parsed(source: str, value: Any, numbers: Numbers) -> tuple[float, float | None]:
     """A number, and its unit in hours if it has one."""
     if isinstance(value, pd.Timedelta):
         return value.total_seconds() / 3600, 1
-    match = _WRITTEN.fullmatch(str(value).strip().casefold())
-    word = match and (match[3] or match[1].removeprefix("time").removeprefix("t"))
-    units = [hours for names, hours in _HOURS.items() if re.fullmatch(f"({names})s?", word or "")]
-    if not match or (word and not units):
+    text = str(value).strip().casefold()
+    if re.match(r"[a-z]+-\d", text):
+        raise ValueError(
+            f"{source}: the hyphen in the time {value!r} could be a minus sign; write day 1, or "
+            "day -1 for the day before"
+        )
+    match = _WRITTEN.fullmatch(text)
+    word = (match[3] or re.sub("^(time|t)", "", match[1])) if match else ""
+    if not match or (word and not hours_in(word)):
         raise ValueError(
             f"{source}: cannot read the time {value!r}. Write hours as 24 or 24h, or another unit "
             "as in 30min, 2d, day 2 or E10.5"
         )
-    return tables.number(f"{source}, time", match[2]), units[0] if units else None
+    return numbers.one(match[2], f"{source}, time"), hours_in(word)

@@ -82,8 +82,14 @@ def _synthetic(
     return pd.DataFrame(profiles, pd.Index(genes, name="gene"), list(markers))
 
 
-def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
-    """The profiles of some types (None: all), if they can serve as axes."""
+def checked_basis(
+    table: pd.DataFrame, types: Sequence[str] | None, *, simulated: bool = True
+) -> Basis:
+    """The profiles of some types (None: all), if they can serve as axes.
+
+    A simulated cell has genes and types under one set of names. Scores do not, so there T cells
+    can stand beside the gene T.
+    """
     if not isinstance(table, pd.DataFrame):
         raise TypeError(
             f"a basis is a DataFrame of genes × types, not a {type(table).__name__}; "
@@ -100,7 +106,7 @@ def checked_basis(table: pd.DataFrame, types: Sequence[str] | None) -> Basis:
     for kind, labels in ("gene", genes), ("type", columns), ("fate", fates):
         if labels.has_duplicates:
             raise ValueError(f"the basis has {kind} {labels[labels.duplicated()][0]!r} twice")
-    for name in (each for each in names if each in genes):
+    for name in (each for each in names if simulated and each in genes):
         raise ValueError(f"{name!r} is both a gene and a type of the basis; rename the type")
     if not 2 <= len(names) <= len(genes):
         raise ValueError(

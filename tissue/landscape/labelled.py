@@ -13,6 +13,7 @@ from tissue.counts import Counts, read_counts
 from tissue.landscape.basis import checked_basis
 from tissue.landscape.ranks import z_scores
 from tissue.landscape.scoring import score
+from tissue.tables.labels import dates_among
 
 MIN_CELLS = 10
 _LOG_SCALE = 20  # counts that are not whole, and never reach this, are logarithms
@@ -171,5 +172,6 @@ def _profiles(counts: Counts, sums: np.ndarray, types: pd.Index) -> pd.DataFrame
             f"{counts.genes[repeated][0]!r}, and are left out of the basis",
             stacklevel=3,
         )
-    checked_basis(basis[~repeated], None)
-    return basis[~repeated]
+    basis = basis[~(repeated | dates_among(counts.genes))]  # read_counts has told of the dates
+    checked_basis(basis, None, simulated=False)
+    return basis

@@ -41,7 +41,7 @@ def score(counts: Any, basis: pd.DataFrame | str | Path) -> pd.DataFrame:
     table = read_basis(basis) if isinstance(basis, str | Path) else basis
     if isinstance(table, pd.DataFrame) and table.shape[0] < table.shape[1]:
         table = table.T
-    stored = checked_basis(table, None)
+    stored = checked_basis(table, None, simulated=False)
     _require_z_scores(stored)
     counts = read_counts(counts, known_genes=stored.genes)
     projection = _projection(counts, stored)
