@@ -23,6 +23,7 @@ _FORMS = {
     "decay": "decay|degradation|decayrate|degradationrate|rate",
     "half_life": "halfli(fe|ves)",
 }
+_LARGEST = 1e30
 _IN_HOURS = r"(1/|per )?(h|hr|hours?)"
 
 
@@ -50,9 +51,10 @@ def _half_lives(given: Any, known: Sequence[str]) -> pd.DataFrame:
     columns = _rate_columns(records)
     values = records.numbers(list(columns), gaps=True)
     genes, names = _genes(records, columns, known), list(columns.values())
-    for row, column in np.argwhere(values <= 0)[:1]:
+    for row, column in np.argwhere((values < 1 / _LARGEST) | (values > _LARGEST))[:1]:
         what = f"{records.places[row]}: {names[column]} of {genes[row]!r}"
-        checks.number(what, values[row, column], above=0)
+        value = checks.number(what, values[row, column], above=0)
+        raise ValueError(f"{what} is {value:g}, which no cell could have; the unit is hours")
     if np.isnan(values).all():
         raise ValueError(f"{records.place}: there are no rates under this header")
     half_lives = np.where([name.endswith("life") for name in names], values, np.log(2) / values)

@@ -35,12 +35,13 @@ def read_lines(path: str | Path, allowance: int = 1) -> list[str]:
 
 
 def each_line(path: str | Path, allowance: int = 1) -> Iterator[str]:
-    """Without their line ends. `allowance` multiplies the limits on bytes and lines."""
-    n_lines, rest = 0, ""
+    """Without their line ends. `allowance` multiplies the limits on bytes and on lines."""
+    # Each line takes time even if it is empty, so that limit rises no more than fivefold.
+    n_lines, most, rest = 0, MAX_LINES * min(allowance, 5), ""
     for chunk in _chunks(path, MAX_BYTES * allowance):
         *lines, rest = (rest + chunk).split("\n")
-        if n_lines + len(lines) > MAX_LINES * allowance:
-            raise ValueError(f"{path} has more than the limit of {MAX_LINES * allowance:,} lines")
+        if n_lines + len(lines) > most:
+            raise ValueError(f"{path} has more than the limit of {most:,} lines")
         for number, line in enumerate(lines, n_lines + 1):
             yield _checked(path, number, line)
         n_lines += len(lines)
