@@ -2,7 +2,7 @@
 
 import re
 
-from tissue.tables.labels import heads_names
+from tissue.tables.labels import CELLS, GENES, UNNAMED
 
 HOURS = {
     "s|sec|second": 1 / 3600,
@@ -20,11 +20,11 @@ TIME = re.compile(
 )
 # As Seurat, scanpy, HTSeq and STAR name them. None may be a gene, or a cell such as cluster_1.
 OF_CELLS = re.compile(
-    rf"{TIME.pattern}|\w*pseudotime|stimulus|cell[ _.-]?(type|label)s?|seurat_clusters|orig\.ident"
-    r"|(leiden|louvain)(_\S+)?|\w+_snn_res\.[\d.]+|batch|sample|replicate|clone|window|stemness"
+    rf"{TIME.pattern}|([a-z]++\d*_)?pseudotime|stimulus|cell[ _.-]?(type|label)s?|seurat_clusters|orig\.ident"
+    r"|(leiden|louvain)(_\S+)?|[a-z]++_snn_res\.[\d.]+|batch|sample|replicate|clone|window|stemness"
     r"|stage|condition|treatment|dose|donor|plate|well|phase|age|size[_.]?factors?"
     r"|n(count|feature)_\w+|numi|ngene|(log1p_)?n_genes\w*|percent[._]\S+|pct_counts_\w+"
-    r"|\S+[._]scores?|(umap|t-?sne)[ _.]?\d|pc_\d+"
+    r"|[^._]++[._]scores?|(umap|t-?sne)[ _.]?\d|pc_\d+"
     r"|__[a-z_]+|n_(unmapped|multimapping|nofeature|ambiguous)",
     re.IGNORECASE,
 )
@@ -32,11 +32,13 @@ OF_GENES = re.compile(
     r"(gene[ _.]?)?(length|start|end|biotype)|width|chr|chromosome|strand|n_cells\w*", re.IGNORECASE
 )
 OF_EITHER = re.compile(r"(type|label|cluster)s?|(log1p_)?(n|total)_counts\w*", re.IGNORECASE)
+_ANY = re.compile(
+    "|".join(x.pattern for x in (UNNAMED, GENES, CELLS, OF_CELLS, OF_GENES, OF_EITHER)), re.I
+)
 
 
 def is_annotation(label: str) -> bool:
-    patterns = OF_CELLS, OF_GENES, OF_EITHER
-    return bool(label) and (heads_names(label) or any(x.fullmatch(label) for x in patterns))
+    return bool(label and _ANY.fullmatch(label))
 
 
 def hours_in(word: str) -> float | None:
