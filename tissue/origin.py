@@ -55,7 +55,7 @@ class Origin:
         if now["script"][1] != earlier["script"][1]:
             raise ValueError(
                 f"{folder} holds a run of {earlier['script'][0]}, and {now['script'][0]} is "
-                "another script or has changed since. Resume with the script as it was, or start anew"
+                "another script or has changed since. Resume with it as it was, or start anew"
             )
         for name in {**earlier["files"], **now["files"]}:
             if earlier["files"].get(name) != now["files"].get(name):
