@@ -80,12 +80,11 @@ class Assembly:
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)
-        if program.moved:  # all that is left to move by is the noise
-            program.call(methods.clear, program.rates)
-            clear = program.take()
-            shake, stages = (clear + shake, stages) if shake else ([], [[]])
+        if program.moved:
+            stages = [[]]
+        last = [] if program.echoed and not (shake or hold) else publish
         for stage, move in enumerate(stages):
-            programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + publish
+            programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + last
         return programs | {BEGIN: publish, RESTORE: restore + publish}
 
     def _plan(self, by_group: list[dict[int, list[Call]]]) -> scheduler.Plan:
@@ -151,7 +150,12 @@ def _noise(program: Program, keep: bool) -> tuple[list[Call], list[Call]]:
     forces = program.per_cell(program.kept(n_rows)) if keep else program.scratch(n_rows)
     program.call(noise.white_noise, forces, program.live(program.population.ids))
     draw = program.take()
-    operands = program.rates, forces, program.table(strengths)
+    operands = (
+        program.state if program.moved else program.rates,
+        program.moved,
+        forces,
+        program.table(strengths),
+    )
     if regulator.zero_sum_noise:
         program.call(noise.add_zero_sum_noise, *operands, program.scratch())
     else:

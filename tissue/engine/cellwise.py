@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from tissue.engine.compiling import INLINE, INTERPRETED, inline
-from tissue.engine.kernel import Block, Kernel, Scratch, Table
+from tissue.engine.kernel import Block, Kernel, Row, Scratch, Table
 from tissue.engine.loops import for_each
 from tissue.engine.methods import check_moved, magnitude
 
@@ -37,7 +37,7 @@ class RateKernel:
         vary = any(isinstance(value, np.ndarray) for value in parameters)
         operands = program.rates, program.state, program.inputs, program.table(parameters)
         program.moved = program.single_stage
-        program.call(self._kernels[program.moved], *operands, vary)
+        program.call(self._kernels[program.moved], *operands, vary, *program.echo())
 
 
 def _over_block(rates: Any, classes: Sequence[Any], moves: bool) -> Any:
@@ -46,7 +46,9 @@ def _over_block(rates: Any, classes: Sequence[Any], moves: bool) -> Any:
     store = _column_writer(classes[0])
 
     @inline
-    def with_shared(i: int, out: Scratch, state: Table, inputs: Scratch, dt: float, p: Any) -> int:
+    def with_shared(
+        i: int, out: Scratch, state: Table, inputs: Scratch, dt: float, echo: Row, row: int, p: Any
+    ) -> int:
         x = state_of(state, i)
         values = _as_tuple(rates(x, inputs_of(inputs, i), p))
         if not moves:
@@ -54,22 +56,41 @@ def _over_block(rates: Any, classes: Sequence[Any], moves: bool) -> Any:
             return 0
         levels, largest = _moved(x, values, dt), 0
         store(state, i, levels)
-        for level in levels:
-            largest = max(largest, magnitude(level))
+        chosen = levels[0]
+        for k, level in enumerate(levels):
+            largest, chosen = max(largest, magnitude(level)), level if k == row else chosen
+        echo[i] = chosen
         return largest
 
     @inline
-    def with_own(i: int, out: Scratch, state: Table, inputs: Scratch, dt: float, p: Scratch) -> int:
-        return with_shared(i, out, state, inputs, dt, parameters_of(p, i))
+    def with_own(
+        i: int,
+        out: Scratch,
+        state: Table,
+        inputs: Scratch,
+        dt: float,
+        echo: Row,
+        row: int,
+        p: Scratch,
+    ) -> int:
+        return with_shared(i, out, state, inputs, dt, echo, row, parameters_of(p, i))
 
     def each_cell(
-        block: Block, out: Scratch, state: Table, inputs: Scratch, table: Scratch, vary: int
+        block: Block,
+        out: Scratch,
+        state: Table,
+        inputs: Scratch,
+        table: Scratch,
+        vary: int,
+        echo: Row,
+        row: int,
     ) -> None:
         size, dt = block.size, block.dt
         if vary:
-            largest = for_each(size, with_own, (out, state, inputs, dt, table))
+            largest = for_each(size, with_own, (out, state, inputs, dt, echo, row, table))
         else:  # here LLVM works out just once whatever depends on parameters alone
-            largest = for_each(size, with_shared, (out, state, inputs, dt, parameters_of(table, 0)))
+            shared = parameters_of(table, 0)
+            largest = for_each(size, with_shared, (out, state, inputs, dt, echo, row, shared))
         check_moved(block, state, largest)
 
     return each_cell

@@ -61,14 +61,6 @@ def copy(block: Block, out: Table, values: Table) -> None:
 
 
 @Kernel
-def clear(block: Block, out: Scratch) -> None:
-    size = block.size
-    for row in range(len(out)):
-        for i in range(size):
-            out[row, i] = 0.0
-
-
-@Kernel
 def weigh(block: Block, out: Scratch, rates: Scratch, earlier: Table, weights: Row) -> None:
     """The weighted sum of the rates of earlier stages and, last, of this one."""
     size, n_variables = block.size, len(rates)

@@ -43,21 +43,23 @@ def _add_pair(i: int, forces: Table, pair: int, scale: float, source: tuple, ids
 
 
 @Kernel
-def add_noise(block: Block, rates: Scratch, forces: Table, strengths: Scratch) -> None:
-    for variable in range(len(rates)):
-        for i in range(block.size):
-            rates[variable, i] += strengths[variable, i] * forces[variable, i]
+def add_noise(block: Block, out: Table, is_state: int, forces: Table, strengths: Scratch) -> None:
+    """To the rates, or to a state that its rates have already moved."""
+    size, scale = block.size, block.dt if is_state else 1.0
+    for variable in range(len(out)):
+        for i in range(size):
+            out[variable, i] += scale * (strengths[variable, i] * forces[variable, i])
 
 
 @Kernel
 def add_zero_sum_noise(
-    block: Block, rates: Scratch, forces: Table, strength: Row, owed: Row
+    block: Block, out: Table, is_state: int, forces: Table, strength: Row, owed: Row
 ) -> None:
     """Independent noise less its mean, made from one force fewer by Helmert's rotation.
 
     Each force pushes one variable, and all later ones share the opposite push.
     """
-    size, last = block.size, len(rates) - 1
+    size, last, scale = block.size, len(out) - 1, block.dt if is_state else 1.0
     for i in range(size):
         owed[i] = 0.0
     for variable in range(last):
@@ -65,7 +67,7 @@ def add_zero_sum_noise(
         unit = 1 / math.sqrt(later * (later + 1))
         for i in range(size):
             push = unit * strength[i] * forces[variable, i]
-            rates[variable, i] += later * push - owed[i]
+            out[variable, i] += scale * (later * push - owed[i])
             owed[i] += push
     for i in range(size):
-        rates[last, i] -= owed[i]
+        out[last, i] -= scale * owed[i]

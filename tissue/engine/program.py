@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tissue.contact_signals import Level
 from tissue.engine import holding, methods
 from tissue.engine.holding import Crowding
 from tissue.engine.kernel import BLOCK_SIZE, Kernel, Operand
@@ -86,10 +87,12 @@ class Program:
         Whether signals are being worked out for neighbours, who read them at ``block.next_time``.
     single_stage, moved
         Under Euler's method, a regulator may move the state itself and say so, and skip `rates`.
+    echoed
+        Whether it also writes all that neighbours read; see `echo`.
     """
 
     def __init__(self, workspace: Workspace, index: int, single_stage: bool) -> None:
-        self.single_stage, self.moved = single_stage, False
+        self.single_stage, self.moved, self.echoed = single_stage, False, False
         self.workspace = workspace
         self.population = workspace.population
         self.group = self.population.groups[index]
@@ -209,8 +212,24 @@ class Program:
         """Add the calls that write, to the other buffers, what neighbours will read next."""
         self.ahead = True
         for signal, buffers in self.workspace.published.items():
-            out = self.per_cell(buffers[1, self._offset :])
-            signal.emit(self, out := out._replace(per_parity=-buffers.strides[0]))
+            signal.emit(self, out := self._next(buffers))
             if self.population.has_vacancies:
                 self.call(holding.silence, out, self.live(self.population.ids))
         self.ahead = False
+
+    def _next(self, buffers: np.ndarray) -> Operand:
+        return self.per_cell(buffers[1, self._offset :])._replace(per_parity=-buffers.strides[0])
+
+    def echo(self) -> tuple[Operand, int]:
+        """A Row, and the variable whose new level a regulator that has moved should copy to it.
+
+        If neighbours read that variable alone, this publishes it while the processor waits on the
+        rule's arithmetic, and saves a pass.
+        """
+        published, rows = self.workspace.published, self.group.regulator.rows
+        if self.moved and len(published) == 1 and not self.population.has_vacancies:
+            ((signal, buffers),) = published.items()
+            if type(signal) is Level and signal.name in rows:
+                self.echoed = True
+                return self._next(buffers), rows[signal.name]
+        return self.scratch(), 0
