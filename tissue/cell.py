@@ -68,9 +68,10 @@ class Cell:
 
     @property
     def _index(self) -> int:
-        if not self.alive:
-            raise LookupError(self._population.pedigree.obituary(self._id))
-        return self._place
+        ids, place = self._population.ids, self._place
+        if (place < len(ids) and ids.item(place) == self._id) or self.alive:
+            return self._place
+        raise LookupError(self._population.pedigree.obituary(self._id))
 
     @property
     def _cells(self) -> np.ndarray:
@@ -110,7 +111,8 @@ class Cell:
         """The cells that this one hears."""
         population = self._population
         heard = population.lattice.heard_by(self._index).tolist()
-        return tuple(Cell._of(population, x) for x in heard if population.ids.item(x) != VACANT)
+        cells = [Cell._of(population, place) for place in heard]
+        return tuple(x for x in cells if x._id != VACANT) if population.has_vacancies else (*cells,)
 
     @property
     def age(self) -> float:
@@ -210,14 +212,14 @@ class Levels(_CellView):
             raise KeyError(*error.args) from None
 
     def __getitem__(self, name: Any) -> Any:
-        population, index = self._cell._population, self._cell._index
+        population = self._cell._population
+        group, row = population.find(self._cell._index)
+        regulator = group.regulator
+        if isinstance(name, str) and name in regulator.rows:
+            return group.level(regulator.rows[name], row)
         if isinstance(name, list | pd.Index):
             self._require(name)
             return ReadOnlySeries(frozen(population.read(self._cell._cells, name)[0]), name)
-        group, row = population.find(index)
-        regulator = group.regulator
-        if name in regulator.rows:
-            return float(group.state[regulator.rows[name], row])
         self._require([name])
         if regulator.basis is None or name in regulator.read_out_places:
             return float(population.read(self._cell._cells, [name])[0, 0])

@@ -42,7 +42,7 @@ def name_list(names: str | Iterable[str]) -> list[str]:
 
 def number(what: str, value: Any, *, above: float = -math.inf, least: float = -math.inf) -> float:
     """A finite number, greater than `above` and at least `least`."""
-    if not isinstance(value, Real | np.bool_):
+    if not isinstance(value, (float, int, Real, np.bool_)):  # the first two are far quicker
         raise TypeError(f"{what} must be a number, not {value!r}")
     result = float(value)
     if not math.isfinite(result):

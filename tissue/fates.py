@@ -28,6 +28,11 @@ def codes(tests: Tests, rows: Mapping[str, int], state: np.ndarray) -> np.ndarra
         return state[rows[name]]
 
     result = np.zeros(state.shape[1:], dtype=np.int16)
+    if result.size == 1:  # as in a loop over cells
+        with np.errstate(all="ignore"):
+            x = _Levels(lambda name: levels_of(name).flat[0])
+            result += next((k for k, test in enumerate(tests.values(), 1) if test(x)), 0)
+        return result
     for code, test in reversed(list(enumerate(tests.values(), 1))):
         np.copyto(result, code, where=passing(test, levels_of, result.shape))
     return result

@@ -26,7 +26,7 @@ class Group:
 
     def __init__(self, regulator: Regulator) -> None:
         self.regulator = regulator
-        self.size = 0
+        self._cell_major, self.size = regulator.cell_major, 0
         self.parameters: dict[str, Value] = {}
         self._cells = np.empty(0, dtype=np.int32)
         self.storage = self._new_storage(0)
@@ -40,11 +40,16 @@ class Group:
 
     @property
     def state(self) -> np.ndarray:
-        return (self.storage.T if self.regulator.cell_major else self.storage)[:, : self.size]
+        return (self.storage.T if self._cell_major else self.storage)[:, : self.size]
+
+    def level(self, variable: int, row: int) -> float:
+        """One item of `state`, without the cost of a view."""
+        storage = self.storage
+        return storage.item(row, variable) if self._cell_major else storage.item(variable, row)
 
     def _new_storage(self, capacity: int) -> np.ndarray:
         shape = len(self.regulator.variables) + self.regulator.n_hidden, capacity
-        return aligned_zeros(*(shape[::-1] if self.regulator.cell_major else shape))
+        return aligned_zeros(*(shape[::-1] if self._cell_major else shape))
 
     def _restored(self) -> None:
         stored, self.storage = self.storage, self._new_storage(len(self._cells))  # aligned

@@ -105,7 +105,7 @@ class Lattice:
     def index(self, node: Hashable) -> int:
         """The place of a node in `nodes`."""
         if isinstance(self.nodes, range):
-            if isinstance(node, Integral) and int(node) in self.nodes:
+            if isinstance(node, (int, Integral)) and int(node) in self.nodes:
                 return int(node)
         elif node in self._places:
             return self._places[node]

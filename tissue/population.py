@@ -163,7 +163,7 @@ class Population:
         self.changed = max(self.changed, change)
 
     def find(self, cell: int) -> tuple[Group, int]:
-        return self.groups[self.group_of[cell]], int(self.row_of[cell])
+        return self.groups[self.group_of.item(cell)], self.row_of.item(cell)
 
     def split(self, cells: np.ndarray) -> Iterator[tuple[Group, np.ndarray, np.ndarray | slice]]:
         """For each group with some of `cells`: it, their rows, and which of `cells` they are."""
