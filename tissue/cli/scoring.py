@@ -68,7 +68,7 @@ def basis(
     with reporting():
         checks.refuse_earlier(out, ["basis.csv", "separation.csv", "confusion.csv"], overwrite)
         cells = ts.read_counts(counts, **reading)
-        given = _labels(labels) if labels not in cells.cells and Path(labels).is_file() else labels
+        given = given_labels(cells, labels)
         profiles = ts.make_basis(cells, given, types=types or None)
         report = ts.landscape.separation(cells, given, types=types or None)
         tables.write_table(out / "basis.csv", [profiles])
@@ -77,10 +77,13 @@ def basis(
     click.echo(f"{report}\nWrote {out / 'basis.csv'}, separation.csv and confusion.csv")
 
 
-def _labels(path: str) -> Any:
+def given_labels(counts: Any, text: str) -> Any:
+    """What ``--labels`` names: an annotation, or the labels in a file."""
     import pandas as pd
 
     from tissue import tables
 
-    rows = [row for _, row in tables.read_records(path, ["cell"], ["label"])]
+    if text in counts.cells or not Path(text).is_file():
+        return text
+    rows = [row for _, row in tables.read_records(text, ["cell"], ["label"])]
     return pd.Series([row["label"] for row in rows], [row["cell"] for row in rows])
