@@ -77,6 +77,15 @@ def branching(summary):
     assert branches == pytest.approx([0.38, 0.38], abs=0.08)
 
 
+def sympathoadrenal(summary):
+    assert "simulated stand-in" in summary["note"]
+    for fate in ("chromaffin", "sympathoblasts"):
+        real = summary["last_shares"]["data"][fate]
+        assert real > 0.3
+        assert summary["last_shares"]["simulation"][fate] == pytest.approx(real, abs=0.15)
+        assert summary["fate_shares"][fate] == pytest.approx(real, abs=0.15)
+
+
 def bursty_notch(summary):
     assert 0.22 < summary["fate_shares"]["sender"] < 0.28
     assert summary["touching_own_fate"]["sender"] <= 4

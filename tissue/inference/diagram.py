@@ -29,7 +29,8 @@ def draw(axes: Axes, edges: pd.DataFrame, genes: pd.Index, size: tuple[float, fl
     if not graph:
         return
     halves = np.array([[text.inches(short(x), _POINTS) / 2 + 0.06, _HEIGHT / 2] for x in graph])
-    places = _separated(_layout(graph), halves, np.array(size))
+    spread = min(1, 1.3 * len(graph) ** 0.5 / max(size))  # few genes stay near each other
+    places = _separated(0.5 + (_layout(graph) - 0.5) * [spread, 1], halves, np.array(size))
     boxes = dict(zip(graph, zip(places, halves, strict=True), strict=True))
     loops = edges["source"] == edges["target"]
     own = dict(zip(edges["source"][loops], edges["sign"][loops], strict=True))

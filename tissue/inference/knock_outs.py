@@ -7,8 +7,8 @@ import pandas as pd
 
 from tissue.inference.motifs import between_genes
 
-DEFAULT_GENES = 6
-CLEAR = 4.5  # standard errors: chance gives about one in 150,000 genes and times as many
+DEFAULT_GENES, RUNS = 6, 3
+CLEAR = 4.5  # standard errors; high, since each gene is tested at each time
 _PSEUDOCOUNT = 0.1
 EFFECTS = ["knock_out", "gene", "time", "control", "mutant", "log2_change", "z", "stable_edge"]
 
@@ -31,12 +31,13 @@ def effects(
     genes: pd.Index,
     edges: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Other genes whose mean count clearly changes, each at the time when that is clearest."""
+    """Other genes whose counts clearly change, each at the time when that is clearest."""
     before, after = (x.mean(axis=1, dtype=float) for x in (control, mutant))
-    # Under no effect both have one variance; a small sample alone can miss rare bursts.
-    variance = np.maximum(*(x.var(axis=1, dtype=float) for x in (control, mutant)))
+    # Logarithms, and the larger variance, so that a few large bursts cannot pass for an effect.
+    logs = np.log1p(control), np.log1p(mutant)
+    variance = np.maximum(*(x.var(axis=1, dtype=float) for x in logs))
     error = np.sqrt(variance * (1 / control.shape[1] + 1 / mutant.shape[1]))
-    z = (after - before) / np.maximum(error, 1e-9)
+    z = np.diff([x.mean(axis=1, dtype=float) for x in logs], axis=0)[0] / np.maximum(error, 1e-9)
     when = np.abs(z).argmax(axis=0)
     before, after, z = (x[when, np.arange(len(genes))] for x in (before, after, z))
     own = edges[edges["stable"] & (edges["source"] == gene)]

@@ -44,7 +44,7 @@ def html_of(report: Report) -> str:
         times=times,
         genes=list(_genes(report, times)),
         mutants=list(_mutants(report)),
-        clear=knock_outs.CLEAR,
+        knocking=knock_outs,
     )
 
 
@@ -75,9 +75,9 @@ def _outline(heights: np.ndarray) -> str:
 
 def _mutants(report: Report) -> Iterator[dict[str, Any]]:
     fates, effects = report.knock_out_fates, report.knock_out_effects
-    n_cells, n_control = report.summary["cells_per_run"], report.fate_counts["run"].max()
+    n_cells, n_runs = report.summary["cells_per_run"], report.fate_counts["run"].max()
     middle = (fates["control"] + fates["mutant"]) / 2
-    error = (middle * (1 - middle) * (1 + 1 / n_control) / n_cells) ** 0.5
+    error = (middle * (1 - middle) * (1 / knock_outs.RUNS + 1 / n_runs) / n_cells) ** 0.5
     moved = fates[(fates["mutant"] - fates["control"]).abs() > 3 * error]
     for gene, row in report.knock_outs.iterrows():
         yield {

@@ -47,8 +47,10 @@ def network(report: Report) -> Figure:
     figure = Figure((size[0], height))
     axes = figure.add_axes((0, 0.45 / height, 1, size[1] / height))
     diagram.draw(axes, edges, report.degrees.index, size)
-    kind = report.summary["edges"].capitalize()
-    axes.set_title(f"{kind} edges: {_strongest(report.shown_edges, MAX_EDGES)}", size=10)
+    many = _strongest(report.shown_edges, MAX_EDGES).replace(
+        " edge", f" {report.summary['edges']} edge"
+    )
+    axes.set_title(many.capitalize(), size=10)
     box = {"marker": "s", "linestyle": "", "markersize": 9, "markeredgewidth": 1.8, "mfc": "white"}
     entries: list[tuple[str, dict[str, Any]]] = [
         ("activates", {"color": diagram.COLORS[1]}),
@@ -68,7 +70,7 @@ def transitions(report: Report) -> Figure:
     groups.sort(key=lambda x: x[0])
     most = max((_n_nodes(x[:MAX_TRANSITION_EDGES]) for _, x in groups), default=1)
     n_columns = 3 if most <= 8 else 2
-    size = WIDTH / n_columns - 0.3, max(1.2, 0.75 * math.sqrt(most))
+    size = WIDTH / n_columns - 0.3, max(1.2, 0.65 * math.sqrt(most))
     pitch = size[1] + 0.55
     height = pitch * max(1, math.ceil(len(groups) / n_columns))
     figure, times = Figure((WIDTH, height)), [report.summary["start"], *report.summary["times"]]

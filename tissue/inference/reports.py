@@ -127,7 +127,7 @@ def report(
     knock_outs
         Genes to knock out, one at a time; by default the six with the most targets.
     n_cells
-        In each of the ten runs, and in each knock-out.
+        In each of the ten runs. A knock-out has three such runs.
     seed
         By default that of the fit.
     """
@@ -169,7 +169,9 @@ def report(
 
     changes, fate_changes = [], []
     for gene in knock_outs:
-        mutant = comparison.simulate(network.knock_out(gene), ages, n_cells, seed + 1)
+        mutant = comparison.simulate(
+            network.knock_out(gene), ages, knocking.RUNS * n_cells, seed + 1
+        )
         changes.append(knocking.effects(gene, control, mutant, course.times, genes, evidence))
         # Blind to the gene, or losing a marker would look like losing the type.
         blind = labelling.Classifier.fitted(real * (genes != gene), codes, len(types))
