@@ -73,14 +73,14 @@ def build(
         }
 
     writers = {"network.json": lambda path: fitted.save(path, overwrite=True), **report.writers}
-    markers = [gene for gene in ("CHGA", "STMN2") if gene in fitted.genes]
+    genes = [gene for gene in STAND_IN.genes if gene in fitted.genes] or fitted.genes[:6]
     return Experiment(
         ts.Tissue(lattice, fitted.replace(fates=report.fates), seed=seed),
         duration=times[-1] - report.summary["start"],
         every=1,
-        record=[gene for gene in STAND_IN.genes if gene in fitted.genes] or fitted.genes[:6],
+        record=[f"protein:{gene}" for gene in genes],
         title=title,
-        color=["fate", *markers],
+        color=["fate", *(f"protein:{gene}" for gene in ("CHGA", "STMN2") if gene in genes)],
         summary=summary,
         files={name: lambda _, path: writers[path.name](path) for name in writers},
     )

@@ -210,7 +210,14 @@ def test_without_stable_edges_none_is_shown(cells, options, message, tmp_path):
 
 def test_the_true_network_is_at_the_noise_floor_and_a_wrong_scale_is_not(report, cells):
     summary, table = report.summary, report.distances
-    assert summary["half_size_distance"] == pytest.approx(summary["noise_floor"], rel=0.3)
+    # Over seeds their ratio is 1, with a standard deviation of 0.12.
+    assert summary["half_size_distance"] == pytest.approx(summary["noise_floor"], rel=0.4)
+    random, last = np.random.default_rng(0), cells.query("time == 60")["lone"]
+    splits = [
+        stats.wasserstein_distance(*random.permutation(last).reshape(2, -1)) for _ in range(200)
+    ]
+    floor = table.query("time == 60 and gene == 'lone'")["noise_floor"].item()
+    assert floor == pytest.approx(np.mean(splits), abs=3 * np.std(splits) / 20**0.5)
     later = table[table["time"] > 12]
     assert summary["distance"] == pytest.approx(later["distance"].mean())
     assert later["color"].value_counts().to_dict() == {"green": 4, "orange": 3, "red": 3}
@@ -287,6 +294,14 @@ def test_the_page_stands_alone_and_shows_names_as_text(report, tmp_path):
         report.write(tmp_path)
 
 
+def test_one_gene_without_edges_and_with_missing_labels_has_a_report(cells, tmp_path):
+    labels = cells["cell_type"].where(cells["time"] < 60)
+    report = quick(ts.Bursting({}, genes=["a"]), cells, labels=labels, knock_outs=None)
+    assert "No gene was knocked out" in report.write(tmp_path).read_text("utf-8")
+    assert report.fate_shares["data"].isna().tolist() == [False] * 6 + [True] * 3
+    assert "nan" not in str(report)
+
+
 def test_bad_reports_are_refused(cells, monkeypatch):
     for counts, options, message in [
         (cells.drop(columns="c"), {}, "unknown gene 'c'"),
@@ -315,8 +330,10 @@ def test_the_command_reports_and_leaves_nothing_stale(cells, tmp_path, monkeypat
     cells.to_csv(tmp_path / "cells.csv", index_label="cell")
     result, files = infer("--labels", "kind")
     assert "unknown column 'kind'" in result.output and not files
-    result, files = infer("--select", "4", "--resamples", "0", "--seed", "1")
-    assert "Selected 4 of 5" in result.output and "Fates at 60 h" in result.output
+    labels = cells["cell_type"].str.lower().sort_index()
+    labels.to_csv(file := str(tmp_path / "labels.csv"), index_label="cell")
+    result, files = infer("--select", "4", "--resamples", "0", "--seed", "1", "--labels", file)
+    assert "Selected 4 of 5" in result.output and "<u>b" in result.output
     assert files == {"network.json", "edges.csv", *reports.FILES}
     assert "--overwrite" in infer("--quick")[0].output
     assert infer("--overwrite", "--genes", "nothing")[1] == files

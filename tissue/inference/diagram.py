@@ -29,8 +29,10 @@ def draw(axes: Axes, edges: pd.DataFrame, genes: pd.Index, size: tuple[float, fl
     if not graph:
         return
     halves = np.array([[text.inches(short(x), _POINTS) / 2 + 0.06, _HEIGHT / 2] for x in graph])
+    ends = np.array(nx.to_numpy_array(graph).nonzero())
+    ends = ends[:, ends[0] < ends[1]]
     spread = min(1, 1.3 * len(graph) ** 0.5 / max(size))  # few genes stay near each other
-    places = _separated(0.5 + (_layout(graph) - 0.5) * [spread, 1], halves, np.array(size))
+    places = _separated(0.5 + (_layout(graph) - 0.5) * [spread, 1], halves, ends, np.array(size))
     boxes = dict(zip(graph, zip(places, halves, strict=True), strict=True))
     loops = edges["source"] == edges["target"]
     own = dict(zip(edges["source"][loops], edges["sign"][loops], strict=True))
@@ -73,30 +75,45 @@ def _arrow(edge: Any, source: Any, target: Any, mutual: bool) -> FancyArrowPatch
 
 def _layout(graph: nx.Graph) -> np.ndarray:
     """Nodes × 2, from 0 to 1, with the longer side first."""
-    steps = nx.floyd_warshall_numpy(graph, weight=None)
+    for u, v, edge in graph.edges(data=True):  # hubs need room between them
+        edge["length"] = min(graph.degree[u], graph.degree[v]) ** 0.6
+    steps = nx.floyd_warshall_numpy(graph, weight="length")
     joined = np.isfinite(steps)
     # Separate parts lie just beyond each other's reach, and do not fly apart.
-    steps = np.where(joined, steps, 0.5 * steps[joined].max() + 1.5) ** 0.8
+    steps = np.where(joined, steps, 0.4 * steps[joined].max() + 2.5) ** 0.8
     lengths = {u: dict(zip(graph, row, strict=True)) for u, row in zip(graph, steps, strict=True)}
-    places = np.array(list(nx.kamada_kawai_layout(graph, dist=lengths).values()))
+    start = nx.spring_layout(graph, seed=0, scale=steps.max() / 2)
+    places = np.array(list(nx.kamada_kawai_layout(graph, lengths, start).values()))
     places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
     places -= (places.max(axis=0) + places.min(axis=0)) / 2
     return 0.5 + places / np.maximum(np.ptp(places, axis=0), 1)
 
 
-def _separated(places: np.ndarray, halves: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """In inches, with room for an arrow between any two boxes where the size allows."""
+def _separated(
+    places: np.ndarray, halves: np.ndarray, ends: np.ndarray, size: np.ndarray
+) -> np.ndarray:
+    """In inches. Where the size allows, boxes are apart, and off the arrows of other boxes."""
     low, high = halves + 0.05, size - halves - 0.05
     places = low + places * (high - low) + np.random.default_rng(0).normal(0, 1e-3, places.shape)
     room = halves[:, None] + halves + 0.24
-    for _ in range(200):
+    for cooling in np.linspace(1, 0, 150):
         apart = places[:, None] - places
-        overlap = room - np.abs(apart)
-        touching = (overlap > 0.01).all(axis=2, keepdims=True)
-        pushes = (
-            touching * (overlap == overlap.min(axis=2, keepdims=True)) * overlap * np.sign(apart)
-        )
-        if not pushes.any():
+        overlap = (room - np.abs(apart)).clip(0)
+        pushes = (overlap == overlap.min(axis=2, keepdims=True)) * overlap * np.sign(apart)
+        moves = pushes.sum(axis=1) + cooling * _off_arrows(places, halves, *ends)
+        if np.abs(moves).max() < 0.005:
             break
-        places = np.clip(places + 0.4 * pushes.sum(axis=1), low, high)
+        places = np.clip(places + 0.4 * moves, low, high)
     return places
+
+
+def _off_arrows(
+    places: np.ndarray, halves: np.ndarray, sources: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """An arrow that passes under a box would seem to start there."""
+    along, offsets = places[targets] - places[sources], places[:, None] - places[sources]
+    lengths = np.hypot(*along.T)[:, None] + 1e-9
+    normals = along[:, ::-1] * [1, -1] / lengths
+    way, aside = (offsets * along / lengths**2).sum(axis=2), (offsets * normals).sum(axis=2)
+    depth = (halves @ np.abs(normals).T + 0.07 - np.abs(aside)).clip(0)
+    return (depth * np.sign(aside) * (np.abs(way - 0.5) < 0.49)) @ normals

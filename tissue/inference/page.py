@@ -31,7 +31,7 @@ def html_of(report: Report) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["percent"] = lambda x: "–" if np.isnan(x) else f"{x:.0%}"
+    environment.filters["percent"] = wording.percent
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
         report=report,

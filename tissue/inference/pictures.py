@@ -19,12 +19,19 @@ if TYPE_CHECKING:
     from tissue.inference.reports import Report
 
 WIDTH = 10.0
-MAX_EDGES, MAX_TRANSITION_EDGES, MAX_TRANSITIONS = 100, 25, 12
+MAX_EDGES, MAX_TRANSITION_EDGES, MAX_TRANSITIONS = 70, 16, 12
 
 
-def _strongest(edges: pd.DataFrame, limit: int) -> str:
-    many = f"{len(edges):,} {'edge' if len(edges) == 1 else 'edges'}"
-    return f"the {limit} strongest of {many}" if len(edges) > limit else many
+def _strongest(edges: pd.DataFrame, limit: int, kind: str = "edge") -> tuple[pd.DataFrame, str]:
+    """As many as can be read, and a caption. A gene's edge to itself alone earns it no place."""
+    many = f"{len(edges):,} {kind}{'s' * (len(edges) != 1)}"
+    if len(edges) <= limit:
+        return edges, many
+    loops = edges["source"] == edges["target"]
+    arrows = edges[~loops][:limit]
+    placed = edges["source"].isin([*arrows["source"], *arrows["target"]])
+    drawn = pd.concat([arrows, edges[loops & placed]]) if len(arrows) else edges[:limit]
+    return drawn, many if len(drawn) == len(edges) else f"{len(drawn)} of {many}"
 
 
 def _n_nodes(edges: pd.DataFrame) -> int:
@@ -40,17 +47,14 @@ def _key(figure: Figure, entries: list[tuple[str, dict[str, Any]]], **place: Any
 
 
 def network(report: Report) -> Figure:
-    edges = report.shown_edges[:MAX_EDGES]
+    edges, caption = _strongest(report.shown_edges, MAX_EDGES, f"{report.summary['edges']} edge")
     side = math.sqrt(_n_nodes(edges))
     size = float(np.clip(1.7 * side, 6, WIDTH)), float(np.clip(1.1 * side, 1, WIDTH))
     height = size[1] + 0.8
     figure = Figure((size[0], height))
     axes = figure.add_axes((0, 0.45 / height, 1, size[1] / height))
     diagram.draw(axes, edges, report.degrees.index, size)
-    many = _strongest(report.shown_edges, MAX_EDGES).replace(
-        " edge", f" {report.summary['edges']} edge"
-    )
-    axes.set_title(many.capitalize(), size=10)
+    axes.set_title(caption, size=10)
     box = {"marker": "s", "linestyle": "", "markersize": 9, "markeredgewidth": 1.8, "mfc": "white"}
     entries: list[tuple[str, dict[str, Any]]] = [
         ("activates", {"color": diagram.COLORS[1]}),
@@ -67,25 +71,26 @@ def network(report: Report) -> Figure:
 def transitions(report: Report) -> Figure:
     """Each panel has a layout of its own, since one for all would leave no room for names."""
     groups = sorted(report.shown_edges.groupby("time"), key=lambda x: -len(x[1]))[:MAX_TRANSITIONS]
-    groups.sort(key=lambda x: x[0])
-    most = max((_n_nodes(x[:MAX_TRANSITION_EDGES]) for _, x in groups), default=1)
+    panels = [
+        (time, *_strongest(x, MAX_TRANSITION_EDGES))
+        for time, x in sorted(groups, key=lambda x: x[0])
+    ]
+    most = max((_n_nodes(edges) for _, edges, _ in panels), default=1)
     n_columns = 3 if most <= 8 else 2
     size = WIDTH / n_columns - 0.3, max(1.2, 0.65 * math.sqrt(most))
     pitch = size[1] + 0.55
     height = pitch * max(1, math.ceil(len(groups) / n_columns))
     figure, times = Figure((WIDTH, height)), [report.summary["start"], *report.summary["times"]]
-    for k, (time, edges) in enumerate(groups):
+    for k, (time, edges, caption) in enumerate(panels):
         row, column = divmod(k, n_columns)
         corner = column / n_columns + 0.15 / WIDTH, 1 - ((row + 1) * pitch - 0.2) / height
         axes = figure.add_axes((*corner, size[0] / WIDTH, size[1] / height))
-        diagram.draw(axes, edges[:MAX_TRANSITION_EDGES], report.degrees.index, size)
+        diagram.draw(axes, edges, report.degrees.index, size)
         axes.set_axis_on()
         axes.set(xticks=[], yticks=[], facecolor="#F5F5F5")
         axes.spines[:].set_visible(False)
         before = max((x for x in times if x < time), default=time)
-        axes.set_title(
-            f"{before:g} to {time:g} h: {_strongest(edges, MAX_TRANSITION_EDGES)}", size=10
-        )
+        axes.set_title(f"{before:g} to {time:g} h: {caption}", size=10)
     return figure
 
 

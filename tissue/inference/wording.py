@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from tissue.inference.reports import Report
 
 
+def percent(share: float) -> str:
+    return "unknown" if pd.isna(share) else f"{share:.0%}"
+
+
 def hubs(report: Report) -> pd.DataFrame:
     return report.degrees[report.degrees["out_degree"] >= 2]
 
@@ -55,7 +59,9 @@ def headlines(report: Report) -> list[str]:
             f"Hubs, by their targets: {top or 'none'}. Toggle switches: {toggles}. "
             f"Reinforcing loops: {len(report.motifs) - toggles}."
         )
-    if s["pace"]:
+    if s["pace"] and all(abs(x - 1) < 1e-9 for x in s["pace"].values()):
+        lines.append("The network's decay rates are the given or default ones, unchanged.")
+    elif s["pace"]:
         lines.append(
             f"The network's decay rates are the given or default ones × {s['pace']['mrna']:.2g} "
             f"for mRNA and × {s['pace']['protein']:.2g} for protein."
@@ -65,7 +71,9 @@ def headlines(report: Report) -> list[str]:
         f"with half the cells, where the noise floor is {s['noise_floor']:.3g}."
     )
     last = report.fate_shares[report.fate_shares["time"] == times[-1]]
-    last = last[last[["data", "simulation"]].max(axis=1) >= 0.005].nlargest(6, "data")
-    shares = ", ".join(f"{x.fate} {x.simulation:.0%} / {x.data:.0%}" for x in last.itertuples())
+    last = last[last[["data", "simulation"]].max(axis=1) >= 0.005].nlargest(6, "simulation")
+    shares = ", ".join(
+        f"{x.fate} {x.simulation:.0%} / {percent(x.data)}" for x in last.itertuples()
+    )
     kind = "Model-labelled clusters" if s["labels"] == "clusters" else "Fates"
     return [*lines, f"{kind} at {times[-1]:g} h, simulation / data: {shares}."]
