@@ -192,6 +192,7 @@ def test_only_stable_edges_are_findings(report, cells):
     assert len(report.figure("network").axes[0].patches) == 6
     strong = quick(toggle(), cells, edges="strong")
     assert "reinforcing loop" in set(strong.motifs["motif"]) and "do not take" in str(strong)
+    assert sum(x.get_linestyle() != "-" for x in strong.figure("network").axes[0].patches) == 1
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from tissue.render.palettes import OKABE_ITO
 
 COLORS = {1: OKABE_ITO[0], -1: OKABE_ITO[3]}
 _POINTS, _HEIGHT, _LONGEST = 8, 0.2, 18
+_DASHED = (0, (3, 2))
 
 
 def short(name: str, longest: int = _LONGEST) -> str:
@@ -36,12 +37,14 @@ def draw(axes: Axes, edges: pd.DataFrame, genes: pd.Index, size: tuple[float, fl
     boxes = dict(zip(graph, zip(places, halves, strict=True), strict=True))
     loops = edges["source"] == edges["target"]
     own = dict(zip(edges["source"][loops], edges["sign"][loops], strict=True))
+    doubtful = set(edges["source"][loops & ~edges["stable"]])
     for name, (place, _) in boxes.items():
         box = {
             "boxstyle": "round,pad=0.25",
             "facecolor": "white" if name in genes else "#FFF3B0",
             "edgecolor": COLORS.get(own.get(name, 0), "#999999"),
             "linewidth": 1.8 if name in own else 0.6,
+            "linestyle": _DASHED if name in doubtful else "-",
         }
         style = {"size": _POINTS, "ha": "center", "va": "center", **text.PLAIN}
         axes.text(place[0], place[1], short(name), bbox=box, zorder=3, **style)
@@ -69,7 +72,7 @@ def _arrow(edge: Any, source: Any, target: Any, mutual: bool) -> FancyArrowPatch
         shrinkB=0,
         color=COLORS[edge.sign],
         linewidth=0.5 + min(abs(edge.weight), 10) / 7,
-        linestyle="-" if edge.stable else (0, (3, 2)),
+        linestyle="-" if edge.stable else _DASHED,
     )
 
 
