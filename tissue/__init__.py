@@ -67,8 +67,8 @@ if TYPE_CHECKING:
     from tissue import scenario as scenario
     from tissue import stability as stability
     from tissue import studies as studies
-    from tissue.agrn import AGRN as AGRN
-    from tissue.bursting import Bursting as Bursting
+    from tissue.agrn.regulator import AGRN as AGRN
+    from tissue.bursting.regulator import Bursting as Bursting
     from tissue.cell import Cell as Cell
     from tissue.contact_signals import LateralInhibition as LateralInhibition
     from tissue.contact_signals import Level as Level

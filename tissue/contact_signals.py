@@ -55,6 +55,10 @@ class Level(Signal):
 
     name: str
 
+    @property
+    def plain_level(self) -> str:
+        return self.name
+
     def operand(self, program: Program) -> Operand:
         regulator = program.group.regulator
         if self.name in regulator.rows and not regulator.cell_major:

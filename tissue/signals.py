@@ -35,6 +35,11 @@ class Signal:
 
     steady = False  # whether it never changes, provided that its parts do not
 
+    @property
+    def plain_level(self) -> str | None:
+        """The gene or variable whose level the signal is, if it is no more than that."""
+        return None
+
     def emit(self, program: Program, out: Operand) -> None:
         """Add the kernel calls that write this signal to the row `out`."""
         raise NotImplementedError(f"{type(self).__name__} must define emit")

@@ -1,7 +1,7 @@
 """The bursting gene network: its regulator, and simulated single-cell experiments."""
 
-from tissue.bursting.cardamom import cardamom_cells
-from tissue.bursting.experiments import snapshots
-from tissue.bursting.regulator import Bursting
+from tissue.lazy import exports
 
-__all__ = ["Bursting", "cardamom_cells", "snapshots"]
+__getattr__, __dir__, __all__ = exports(
+    __name__, {"Bursting": "regulator", "cardamom_cells": "cardamom", "snapshots": "experiments"}
+)

@@ -59,13 +59,17 @@ class Assembly:
         regulator = program.group.regulator
         program.publish()
         publish = program.take()
+        program.silence()
+        publish += (silence := program.take())
         self.observed.append(program.kept(len(regulator.inputs)))
         program.assign(program.per_cell(self.observed[-1]), program.inputs)
         programs = {OBSERVE: listen + program.take() + publish}
         regulator.emit_start(program, program.population.in_effect(program.group))
         start = program.take()
         holding.hold_state(program)
-        publish = (hold := program.take()) + publish
+        hold = program.take()
+        holding.rest(program)
+        publish = hold + (rest := program.take()) + publish
         programs[PUBLISH] = start + publish
 
         regulator.emit(program, program.population.in_effect(program.group))
@@ -82,7 +86,7 @@ class Assembly:
         *stages, restore = _integrate(program, self.method)
         if program.moved:
             stages = [[]]
-        last = [] if program.echoed and not (shake or hold) else publish
+        last = rest + silence if program.echoed and not (shake or hold) else publish
         for stage, move in enumerate(stages):
             programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + last
         return programs | {BEGIN: publish, RESTORE: restore + publish}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tissue.engine.compiling import cached
-from tissue.engine.kernel import Block, IntRow, Kernel, Row, Table
+from tissue.engine.kernel import Block, IntRow, IntTable, Kernel, Operand, Row, Table
 from tissue.population import GENE, INPUT
 
 if TYPE_CHECKING:
@@ -29,19 +29,24 @@ def _hold_column(block: Block, state: Table, variable: int, levels: Row) -> None
 
 
 @Kernel
-def _rest(block: Block, state: Table, ids: IntRow, levels: Row) -> None:
-    for variable in range(len(state)):
-        level = levels[variable]
-        for i in range(block.size):
-            if ids[i] < 0:
-                state[variable, i] = level
+def _set_vacant(block: Block, table: Table, rows: IntRow, bounds: IntTable, levels: Row) -> None:
+    for variable in range(len(levels)):
+        for k in range(bounds[0, block.index], bounds[1, block.index]):
+            table[variable, np.uint64(rows[np.uint64(k)] - block.first)] = levels[variable]
 
 
-@Kernel
-def silence(block: Block, row: Row, ids: IntRow) -> None:
-    for i in range(block.size):
-        if ids[i] < 0:
-            row[i] = 0.0
+def set_vacant(program: Program, table: Operand, levels: np.ndarray) -> None:
+    """Give each row of `table` its level in the sites that have no cell."""
+    if program.population.has_vacancies:
+        found = program.workspace.vacancies(program.group)
+        program.call(_set_vacant, table, found.rows, found.bounds, levels)
+
+
+def rest(program: Program) -> None:
+    """A vacant site is stepped too, unheard. Left to itself, a rule there might blow up."""
+    regulator = program.group.regulator
+    if not regulator.steps_itself:
+        set_vacant(program, program.state, regulator.initial_state())
 
 
 def hold_inputs(program: Program) -> None:
@@ -60,9 +65,20 @@ def hold_state(program: Program) -> None:
             program.call(_hold_column, program.state, regulator.rows[name], program.live(levels))
         elif name in regulator.rows:
             program.call(_hold_row, program.state.part(regulator.rows[name]), program.live(levels))
-    # A vacant site is stepped too, unheard. Left to itself, a rule there might blow up.
-    if population.has_vacancies and not regulator.steps_itself:
-        program.call(_rest, program.state, program.live(population.ids), regulator.initial_state())
+
+
+class Vacancies:
+    """The rows of a group that have no cell, and where each block's lie among them."""
+
+    def __init__(self, cells: np.ndarray | slice, blocks: np.ndarray, ids: np.ndarray) -> None:
+        self._cells, self._limits = cells, np.array([blocks[:, 1], blocks[:, 1] + blocks[:, 2]])
+        self.rows = np.zeros(len(ids[cells]), dtype=np.int32)
+        self.bounds = np.zeros(self._limits.shape, dtype=np.int32)
+        self.update(ids)
+
+    def update(self, ids: np.ndarray) -> None:
+        vacant = np.flatnonzero(ids[self._cells] < 0)
+        self.rows[: len(vacant)], self.bounds[:] = vacant, vacant.searchsorted(self._limits)
 
 
 class Crowding:
@@ -84,15 +100,15 @@ class Crowding:
             _weigh_around(changed, *tables)
 
 
-@cached(_nrt=False)
+@cached(_nrt=False, forceinline=True)
 def _weigh(
     cells: IntRow, starts: IntRow, sources: IntRow, weights: Row, occupied: Row, factors: Row
 ) -> None:
-    for cell in cells:
-        total = living = 0.0
-        for contact in range(starts[cell], starts[cell + 1]):
+    for place in cells:
+        cell, total, living = np.uint32(place), 0.0, 0.0  # unsigned, an index needs no test
+        for contact in range(np.uint32(starts[cell]), np.uint32(starts[cell + 1])):
             weight = weights[contact] if len(weights) else 1.0
-            total, living = total + weight, living + weight * occupied[sources[contact]]
+            total, living = total + weight, living + weight * occupied[np.uint32(sources[contact])]
         factors[cell] = total / living if living else 0.0
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tissue.contact_signals import Level
 from tissue.engine import holding, methods
-from tissue.engine.holding import Crowding
+from tissue.engine.holding import Crowding, Vacancies
 from tissue.engine.kernel import BLOCK_SIZE, Kernel, Operand
 from tissue.engine.layout import Layout, aligned_zeros, padded
 
 if TYPE_CHECKING:
+    from tissue.group import Group
     from tissue.lattice import Lattice
     from tissue.population import Population
     from tissue.signals import Signal
@@ -50,6 +50,13 @@ class Workspace:
     rigid: bool = False
     mirrors: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
     _crowding: dict[Lattice, Crowding] = field(default_factory=dict)
+    _vacancies: dict[Group, Vacancies] = field(default_factory=dict)
+
+    def vacancies(self, group: Group) -> Vacancies:
+        if group not in self._vacancies:
+            cells = slice(None) if self.layout.in_lattice_order else group.cells
+            self._vacancies[group] = Vacancies(cells, self.layout.blocks, self.population.ids)
+        return self._vacancies[group]
 
     def crowding(self, contacts: Lattice) -> np.ndarray:
         """For each cell, what turns a mean over all sites into one over those with cells."""
@@ -59,8 +66,8 @@ class Workspace:
 
     def refresh(self) -> None:
         """Bring what `Program.live` gave up to date."""
-        for crowding in self._crowding.values():
-            crowding.update(self.population.ids)
+        for each in (*self._crowding.values(), *self._vacancies.values()):
+            each.update(self.population.ids)
         for copy, values, cells in self.mirrors:
             values.take(cells, out=copy)
 
@@ -212,10 +219,13 @@ class Program:
         """Add the calls that write, to the other buffers, what neighbours will read next."""
         self.ahead = True
         for signal, buffers in self.workspace.published.items():
-            signal.emit(self, out := self._next(buffers))
-            if self.population.has_vacancies:
-                self.call(holding.silence, out, self.live(self.population.ids))
+            signal.emit(self, self._next(buffers))
         self.ahead = False
+
+    def silence(self) -> None:
+        """Add the calls that make what vacant sites have published 0."""
+        for buffers in self.workspace.published.values():
+            holding.set_vacant(self, self._next(buffers), np.zeros(1))
 
     def _next(self, buffers: np.ndarray) -> Operand:
         return self.per_cell(buffers[1, self._offset :])._replace(per_parity=-buffers.strides[0])
@@ -227,9 +237,9 @@ class Program:
         rule's arithmetic, and saves a pass.
         """
         published, rows = self.workspace.published, self.group.regulator.rows
-        if self.moved and len(published) == 1 and not self.population.has_vacancies:
+        if self.moved and len(published) == 1:
             ((signal, buffers),) = published.items()
-            if type(signal) is Level and signal.name in rows:
+            if signal.plain_level in rows:
                 self.echoed = True
-                return self._next(buffers), rows[signal.name]
+                return self._next(buffers), rows[signal.plain_level]
         return self.scratch(), 0

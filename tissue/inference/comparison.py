@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tissue.bursting import Bursting
+from tissue.bursting.regulator import Bursting
 from tissue.inference.course import Course
 from tissue.inference.histograms import Histograms
 from tissue.lattice import chain

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks
-from tissue.bursting import Bursting
+from tissue.bursting.regulator import Bursting
 from tissue.inference.networks import NOTABLE
 
 _COLUMNS = ["source", "target", "weight", "time", "sign", "stability", "stable"]

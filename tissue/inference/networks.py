@@ -15,8 +15,8 @@ from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from tissue import checks
-from tissue.bursting import Bursting
 from tissue.bursting.network import STIMULUS
+from tissue.bursting.regulator import Bursting
 from tissue.counts import read_counts
 from tissue.counts.folders import RATES
 from tissue.inference.course import Course, course_of

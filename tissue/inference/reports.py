@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks, tables
-from tissue.bursting import Bursting
+from tissue.bursting.regulator import Bursting
 from tissue.counts import read_counts
 from tissue.drafts import replacing
 from tissue.fates import Tests

@@ -188,8 +188,11 @@ def _middle(points: np.ndarray, count: int) -> np.ndarray:
 
 def _outlines(shapes: Shapes, grain: float) -> dict[str, Any]:
     """Each cell's rings, with corners measured from its centre so that equal cells repeat."""
-    pairs = zip(shapes.polygons, shapes.centers, strict=True)
-    cells = [tracing.rings(polygon - center) for polygon, center in pairs]
+    if isinstance(shapes.polygons, np.ndarray):  # then each has one ring
+        cells: Any = (shapes.polygons - shapes.centers[:, None])[:, None]
+    else:
+        pairs = zip(shapes.polygons, shapes.centers, strict=True)
+        cells = [tracing.rings(polygon - center) for polygon, center in pairs]
     rings = [ring for cell in cells for ring in cell]
     return {
         "firstRing": packing.running(np.cumsum([0, *map(len, cells)])),

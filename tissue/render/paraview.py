@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +15,7 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import numpy as np
+import pandas as pd
 from matplotlib.path import Path as Outline
 
 from tissue import checks
@@ -64,7 +68,11 @@ def to_paraview(
 
     series = ElementTree.Element("VTKFile", type="Collection", version="0.1")
     collection = ElementTree.SubElement(series, "Collection")
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
+    n_threads, writing = os.cpu_count() or 1, deque[Future]()
+    with (
+        tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch,
+        ThreadPoolExecutor(n_threads) as pool,  # nearly all of the time goes to compressing
+    ):
         draft = Path(scratch)
         for frame, (points, blocks), places in _meshes(recording, frames):
             fates = recording.fate_codes[frame][places]
@@ -74,7 +82,10 @@ def to_paraview(
             levels = recording._read(names, frame)[places]
             arrays |= dict(zip(map(_array_name, names), levels.T, strict=True))
             file = f"frame-{frame:06}.vtu"
-            _mesh(meshio, points, blocks, arrays, fates >= 0).write(draft / file)
+            mesh = _mesh(meshio, points, blocks, arrays, fates >= 0)
+            writing.append(pool.submit(mesh.write, draft / file))
+            while len(writing) > (0 if frame == frames[-1] else n_threads):
+                writing.popleft().result()
             time = repr(float(recording.times[frame]))
             ElementTree.SubElement(collection, "DataSet", timestep=time, file=file)
         ElementTree.indent(series)
@@ -123,8 +134,12 @@ def _polygons(shapes: Shapes) -> Mesh:
         sizes = np.array([len(piece) for each in pieces for piece in each])
         corners = np.concatenate([piece for each in pieces for piece in each])
     firsts = np.cumsum(sizes) - sizes
+    # Neighbours share their corners, which leaves a third as many to write.
+    grain = 1e-9 * (np.abs(corners).max() or 1)
+    numbers, _ = pd.factorize(np.rint(corners / grain) @ [1, 1j])
+    corners = corners[np.unique(numbers, return_index=True)[1]]
     blocks = [
-        (owners[sizes == size], firsts[sizes == size, None] + np.arange(size))
+        (owners[sizes == size], numbers[firsts[sizes == size, None] + np.arange(size)])
         for size in np.unique(sizes)
     ]
     return np.pad(corners, ((0, 0), (0, 1))), blocks
@@ -155,8 +170,8 @@ def _mesh(
     """The living cells alone."""
     blocks = [(cells[living[cells]], corners[living[cells]]) for cells, corners in blocks]
     blocks = [block for block in blocks if len(block[0])] or [(np.arange(0), np.zeros((0, 1), int))]
-    used = np.concatenate([corners.ravel() for _, corners in blocks])
-    numbers = np.zeros(len(points), dtype=np.int64)
+    used = pd.unique(np.concatenate([corners.ravel() for _, corners in blocks]))
+    numbers = np.zeros(len(points), dtype=np.int32)
     numbers[used] = np.arange(len(used))
     kind = "vertex" if blocks[0][1].shape[1] == 1 else "polygon"
     return meshio.Mesh(
