@@ -1,7 +1,5 @@
 """The bursting gene network: its regulator, and simulated single-cell experiments."""
 
-from tissue.lazy import exports
+import lazy_loader
 
-__getattr__, __dir__, __all__ = exports(
-    __name__, {"Bursting": "regulator", "cardamom_cells": "cardamom", "snapshots": "experiments"}
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

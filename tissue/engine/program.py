@@ -66,8 +66,10 @@ class Workspace:
 
     def refresh(self) -> None:
         """Bring what `Program.live` gave up to date."""
-        for each in (*self._crowding.values(), *self._vacancies.values()):
-            each.update(self.population.ids)
+        for crowding in self._crowding.values():
+            crowding.update(self.population.ids)
+        for vacancies in self._vacancies.values():
+            vacancies.update(self.population.ids)
         for copy, values, cells in self.mirrors:
             values.take(cells, out=copy)
 

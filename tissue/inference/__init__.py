@@ -1,16 +1,5 @@
 """Bursting networks from time courses of single-cell counts, and what they say."""
 
-from tissue.lazy import exports
+import lazy_loader
 
-__getattr__, __dir__, __all__ = exports(
-    __name__,
-    {
-        "Report": "reports",
-        "infer": "networks",
-        "rank_edges": "networks",
-        "report": "reports",
-        "select_genes": "selection",
-        "stemness": "ordering",
-        "windows": "ordering",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

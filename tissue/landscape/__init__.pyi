@@ -1,0 +1,17 @@
+from .classifier import Verdict as Verdict
+from .classifier import classify as classify
+from .clones import two_fate_clones as two_fate_clones
+from .density import densities as densities
+from .diagram import bifurcations as bifurcations
+from .equilibria import fixed_points as fixed_points
+from .experiments import snapshots as snapshots
+from .labelled import separation as separation
+from .manifolds import decision_graph as decision_graph
+from .manifolds import unstable_manifolds as unstable_manifolds
+from .path_fit import signatures as signatures
+from .pictures import contours as contours
+from .pictures import simplex_flow as simplex_flow
+from .pictures import surface as surface
+from .potentials import Potential as Potential
+from .regulator import Landscape as Landscape
+from .rolling import rolling_movie as rolling_movie
