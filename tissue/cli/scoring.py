@@ -64,16 +64,21 @@ def basis(
     """Make a basis from labelled cells, and report how well its types separate."""
     import tissue as ts
     from tissue import checks, tables
-    from tissue.counts.labelfile import read_labels
 
     with reporting():
         checks.refuse_earlier(out, ["basis.csv", "separation.csv", "confusion.csv"], overwrite)
         cells = ts.read_counts(counts, **reading)
-        is_file = labels not in cells.cells and Path(labels).is_file()
-        given = read_labels(labels) if is_file else labels
+        given = given_labels(cells, labels)
         profiles = ts.make_basis(cells, given, types=types or None)
         report = ts.landscape.separation(cells, given, types=types or None)
         tables.write_table(out / "basis.csv", [profiles])
         tables.write_table(out / "separation.csv", [report.by_type])
         tables.write_table(out / "confusion.csv", [report.confusion])
     click.echo(f"{report}\nWrote {out / 'basis.csv'}, separation.csv and confusion.csv")
+
+
+def given_labels(counts: Any, text: str) -> Any:
+    """What ``--labels`` names: an annotation, or the labels in a file."""
+    from tissue.counts.labelfile import read_labels
+
+    return text if text in counts.cells or not Path(text).is_file() else read_labels(text)
