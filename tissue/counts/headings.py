@@ -20,7 +20,8 @@ TIME = re.compile(
 )
 # As Seurat, scanpy, HTSeq and STAR name them. None may be a gene, or a cell such as cluster_1.
 OF_CELLS = re.compile(
-    rf"{TIME.pattern}|([a-z]++\d*_)?pseudotime|stimulus|cell[ _.-]?(type|label)s?|seurat_clusters|orig\.ident"
+    rf"{TIME.pattern}|([a-z]++\d*_)?pseudotime|stimulus|cell[ _.-]?(type|label)s?"
+    r"|seurat_clusters|orig\.ident"
     r"|(leiden|louvain)(_\S+)?|[a-z]++_snn_res\.[\d.]+|batch|sample|replicate|clone|window|stemness"
     r"|stage|condition|treatment|dose|donor|plate|well|phase|age|size[_.]?factors?"
     r"|n(count|feature)_\w+|numi|ngene|(log1p_)?n_genes\w*|percent[._]\S+|pct_counts_\w+"
