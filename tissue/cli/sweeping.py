@@ -86,7 +86,7 @@ def sweep(
     with reporting(name):
         parameters = parse(load(name), settings, values)
         try:
-            result = studies.sweep(name, parameters, out=out, executor=scheduler, **options)
+            result = ts.sweep(name, parameters, out=out, executor=scheduler, **options)
         except KeyboardInterrupt:
             again = "the same command" + " without --overwrite" * options["overwrite"]
             click.echo(f"\nStopped. The rows so far are kept, and {again} carries on.", err=True)
