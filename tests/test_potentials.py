@@ -26,7 +26,23 @@ def branching(x, y, s):
     return max(x * y, s / 4) + (y**2 if s < 0.5 else -y)
 
 
+def importing(x, y, *, s):
+    import math
+
+    return math.log(3 + x, 2) * math.hypot(x, y, s) + math.dist((x, y), (2, 3)) + math.acos(y / 2)
+
+
+class Model:
+    def height(self, x, y, s):
+        return math.fsum([math.asinh(x * s), math.atanh(y / 2), math.copysign(x * x, y)])
+
+
 FUNCTIONS = [
+    importing,
+    Model().height,
+    lambda x, y, s: np.polyval([s, 0, -2, 1], x) * np.cbrt(y - 2) + np.exp2(x) * np.arccosh(3 + y),
+    lambda x, y, s: np.clip(x, 0, None) ** 2 * np.heaviside(y, 0) + np.where(~(x > y), s, x * y),
+    lambda x, y, s: np.exp(-(np.linalg.norm(np.array([x, y]) - WELLS, axis=1) ** 2)).sum() * s,
     lambda x, y, s: (x - 3) ** 5 * (y + s) - x / (1 + y**2) + (x * y + 4) ** -2,
     lambda x, y, s: bump(x * s) * cos(y) + math.atan2(y, x + 3) + math.pow(2 + x, 1.5),
     lambda x, y, s: np.log(2 + x) * np.tanh(y * s) + 2**x + (2 + y) ** (x + s) + np.sqrt(3 + x),
@@ -53,6 +69,44 @@ def test_values_and_derivatives_agree_with_the_function_and_its_differences(func
                 expected = (at(f, point + step) - at(f, point - step)) / 2e-6
                 found = at(potential.derivative(*lower, name), point)
                 assert found == pytest.approx(expected, rel=1e-6, abs=1e-6)
+
+
+# With the slope by x and the curvature along it, at the origin.
+AWKWARD = [
+    (lambda x, y: np.hypot(x, y) ** 2 + x, 1, 2),
+    (lambda x, y: -np.cos(np.sqrt(x**2 + y**2)), 0, 1),
+    (lambda x, y: (x**2 + y**2) ** 1.5 * np.cos(3 * np.arctan2(y, x)) + 2 * x, 2, 0),
+    (lambda x, y: abs(x) ** 2 + y, 0, 2),
+    (lambda x, y: np.sqrt(np.maximum(x - 1, 0)) + x, 1, 0),
+    (lambda x, y: 1 / (1 + np.exp(1000 * (1 - x))) + x, 1, 0),
+    (lambda x, y: np.logaddexp(x, 0), 0.5, 0.25),
+    (lambda x, y: max(x, 0) + min(x, 0), 1, 0),
+]
+
+
+@pytest.mark.parametrize(("function", "slope", "curvature"), AWKWARD)
+def test_derivatives_have_their_limits_at_roots_ties_and_overflows(function, slope, curvature):
+    potential = ts.potential(**PLACES)(function)
+    assert potential.derivative("x")(0, 0) == pytest.approx(slope)
+    assert potential.derivative("x", "x")(0, 0) == pytest.approx(curvature, abs=1e-5)
+
+
+def test_a_cell_that_starts_at_the_centre_of_a_round_well_moves_as_under_its_polynomial():
+    def round_well(x, y):
+        return np.hypot(x, y - 1) ** 2 + np.logaddexp(x, 0) - np.logaddexp(-x, 0)
+
+    corners = np.array([(0, 1), (-1, 0), (1, 0)])
+    potential = ts.potential(progenitor=corners[0], fates=corners[1:])(round_well)
+    landscape = ts.Landscape(BASIS, potential, progenitor="stem", fates=("a", "b"), noise=0)
+    cell = ts.Tissue.single(landscape)
+    cell.run(1)
+
+    def rates(_, m):
+        slopes = 2 * (m @ corners) + [1, -2]
+        return softmax(m - 50 * (corners - corners.mean(axis=0)) @ slopes) - m
+
+    expected = solve_ivp(rates, (0, 1), [1, 0, 0], "LSODA", rtol=1e-9).y[:, -1]
+    assert cell.state.to_numpy()[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_power_of_a_sum_keeps_its_digits():
@@ -134,6 +188,7 @@ def endless(x, y):
         (lambda x: x, "a function of x, y and then"),
         (lambda y, f, x: x, "a function of x, y and then"),
         (lambda x, y, f="a": x, "default of 'f' must be a number"),
+        (lambda x, y: x * y if isinstance(x, float) else x, "not on their types"),
         (endless, "ways through its ifs"),
     ],
 )

@@ -9,7 +9,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from tissue.landscape.tracing import trace
 from tissue.sources import source_of
 
 Point = tuple[float, float]
+_ASIDE = 1e-6 * np.array([0.8, 0.6])  # in widths and heights of the fates' triangle
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,12 +83,26 @@ class Potential:
         """For each signal, how much a rise in it lowers the first fate against the second."""
         rest = dict.fromkeys(self.signals, 0.0) | dict(self.defaults)
         slopes = {x: self.derivative(x)(*self.positions[:, 1:], **rest) for x in self.signals}
-        return {name: float(second - first) for name, (first, second) in slopes.items()}
+        return {name: float(second) - float(first) for name, (first, second) in slopes.items()}
 
 
 @lru_cache(maxsize=256)
 def _compiled(potential: Potential, derivatives: tuple[tuple[str, ...], ...]) -> Any:
-    return formulas.function(potential.code(*derivatives))
+    exact = formulas.function(potential.code(*derivatives))
+    if all(len(x) < 2 for x in derivatives) or not formulas.uses(potential.terms, formulas.ROUGH):
+        return exact
+    dx, dy = _ASIDE * np.ptp(potential.positions, axis=1)
+
+    # The chain rule misses the curvature of |x|² or cos √(x² + y²) at 0, where attractors tend to
+    # lie. The mean of two points beside it has the limit, and is elsewhere right to about 1e-12.
+    def evaluate(x: Any, y: Any, *signals: Any) -> tuple[Any, ...]:
+        around = (exact(x + side * dx, y + side * dy, *signals) for side in (-1, 0, 1))
+        return tuple(
+            at if len(order) < 2 else (before + after) / 2
+            for order, before, at, after in zip(derivatives, *around, strict=True)
+        )
+
+    return evaluate
 
 
 def potential(
@@ -126,8 +141,9 @@ def potential(
 def _traced(function: Callable[..., Any], points: np.ndarray) -> Potential:
     arguments = list(inspect.signature(function).parameters.values())
     signals = tuple(each.name for each in arguments[2:])
-    plain = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in arguments)
-    if len(arguments) < 2 or not plain or {"x", "y"} & set(signals):
+    named = all(each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in arguments)
+    n_placed = sum(each.kind <= each.POSITIONAL_OR_KEYWORD for each in arguments)
+    if n_placed < 2 or not named or {"x", "y"} & set(signals):
         raise TypeError(
             "a potential is a function of x, y and then its signals, as in V(x, y, f, k=0.1), not "
             f"of {inspect.signature(function)}"
@@ -138,8 +154,14 @@ def _traced(function: Callable[..., Any], points: np.ndarray) -> Potential:
         for each in arguments[2:]
         if each.default is not each.empty
     }
+    variables = "x", "y", *signals
+
+    def call(version: Callable[..., Any], values: Sequence[Any]) -> Any:
+        keywords = dict(zip(variables[n_placed:], values[n_placed:], strict=True))
+        return version(*values[:n_placed], **keywords)
+
     try:
-        terms = trace(function, ("x", "y", *signals))
+        terms = trace(function, variables, call)
     except (TypeError, ValueError, AttributeError) as error:
         file = getattr(getattr(function, "__code__", None), "co_filename", None)
         own = [x for x in traceback.extract_tb(error.__traceback__) if x.filename == file]
@@ -148,7 +170,31 @@ def _traced(function: Callable[..., Any], points: np.ndarray) -> Potential:
     if not formulas.derivative(terms, "x") and not formulas.derivative(terms, "y"):
         raise ValueError(f"potential {name} is flat: it depends on neither x nor y")
     corners = tuple((x, y) for x, y in points.tolist())
-    return Potential(name, signals, terms, corners, defaults, source_of(function))
+    found = Potential(name, signals, terms, corners, defaults, source_of(function))
+    _require_same_values(found, partial(call, function))
+    return found
+
+
+def _require_same_values(found: Potential, function: Callable[[Sequence[Any]], Any]) -> None:
+    """A function that tests its arguments' types, or draws random numbers, traces as another."""
+    signals = dict.fromkeys(found.signals, 0.37) | dict(found.defaults)
+    for shares in (0.61, 0.26, 0.13), (0.17, 0.54, 0.29), (0.11, 0.22, 0.67):
+        x, y = found.positions @ shares
+        traced = float(found(x, y, **signals))
+        for kind in np.float64, float:  # their comparisons differ under ~ and +; either will do
+            try:
+                with np.errstate(all="ignore"):
+                    own = np.asarray(function([kind(v) for v in (x, y, *signals.values())])).item()
+            except (ArithmeticError, ValueError):  # not defined at these made-up signals
+                break
+            if not abs(own - traced) > 1e-6 * (1 + abs(own)):
+                break
+        else:
+            raise ValueError(
+                f"potential {found.name} gives {own:.6g} at ({x:.3g}, {y:.3g}), but its formula "
+                f"gives {traced:.6g}. It must depend on its arguments' values alone, and not on "
+                "their types or on random numbers"
+            )
 
 
 @potential(progenitor=(0, 0.085), fates=((-1.349, -0.911), (1.349, -0.911)))
