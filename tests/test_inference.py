@@ -71,6 +71,30 @@ def test_the_network_simulates_as_fitted(cells, fitted):
     assert errors.loc[0, "d"] < 6 < cells.query("time == 0")["d"].mean()
 
 
+def test_one_late_time_spoils_neither_the_pace_nor_the_times_of_edges():
+    data = ts.bursting.snapshots(NETWORK, [*TIMES, 1000], n_cells=100, seed=1)
+    network = ts.infer(data, resamples=0, seed=1)
+    assert network.kinetics.loc["a", "protein_decay"] == pytest.approx(0.1, rel=0.4)
+    assert network.edges.set_index(["source", "target"]).loc[list(CASCADE), "time"].max() <= 36
+
+
+def test_steady_abundant_genes_burst_at_a_rate_that_can_be_simulated(cells, monkeypatch):
+    monkeypatch.setattr("tissue.inference.networks.ITERATIONS", 200)
+    steady = {name: np.random.default_rng(0).poisson(3000, len(cells)) for name in "uvw"}
+    network = ts.infer(cells[["time", "a"]].assign(**steady), resamples=0, seed=1)
+    bursts = network.kinetics.eval("max_frequency / mrna_decay")
+    assert bursts["a"] < 30 and bursts.max() < 400
+    later = ts.bursting.snapshots(network, [48], n_cells=20, seed=1).to_df()
+    assert later["u"].mean() == pytest.approx(3000, rel=0.1)
+
+
+def test_the_bar_does_not_flood_a_log(cells, monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setattr("tissue.inference.networks.ITERATIONS", 400)
+    ts.infer(cells, resamples=0, seed=1, progress=True)
+    assert capsys.readouterr().err.count("Fitting") <= 2  # once more if compiling takes long
+
+
 def test_shuffled_times_leave_no_stable_edge(cells, monkeypatch):
     monkeypatch.setattr("tissue.inference.networks.ITERATIONS", 200)
     monkeypatch.setattr("tissue.inference.networks.RESAMPLED_ITERATIONS", 200)

@@ -13,9 +13,13 @@ from tissue.inference.ranking import Sketch
 from tissue.inference.single import F
 
 N_PATHS, N_STEPS, N_STARTS = 128, 40, 1024
+_LONGEST_STEP, _MOST_STEPS = 1.25, 200  # the first is in lifetimes of mRNA
 _SPARSITY, _SELF_SPARSITY = 0.8, 0.24  # without a cheap self-loop, siblings sustain one another
 _LEARNING_RATE = 0.15
 _MOST_DECAY = 3.0  # of mRNA in a step; past it, one jump no longer stands for the step's bursts
+_MOST_BURSTS = (
+    200  # in a lifetime of mRNA. Each costs time in a tissue; so many leave a spread of 7%
+)
 
 
 class Parameters:
@@ -35,7 +39,7 @@ class Objective:
     def __init__(self, course: Course, rates: np.ndarray, random: np.random.Generator) -> None:
         self.course, self.rates, self._random = course, rates, random
         self._mismatch, gaps = Mismatch(course), np.diff(course.times)
-        n_steps = np.ceil(gaps * N_STEPS / gaps.sum() - 1e-9).astype(int).clip(1)
+        n_steps = _step_counts(gaps, rates[0])
         self.steps, self._ends = (gaps / n_steps)[:, None], n_steps.cumsum()
         self._gaps = np.repeat(np.arange(len(gaps)), n_steps)
         n_genes = len(course.genes)
@@ -45,9 +49,12 @@ class Objective:
 
         excess = course.sizes @ (course.variances - course.means)
         size = np.maximum(0.2, excess / np.maximum(course.sizes @ course.means, 1e-9))
-        bursts = course.means.max(axis=0) / size / -np.expm1(-rates[0] * gaps.sum() / 2)
+        highest = course.means.max(axis=0) / -np.expm1(-rates[0] * gaps.sum() / 2)
+        size = np.maximum(size, highest / _MOST_BURSTS)
+        bursts = highest / size
         self.usual = Parameters(n_genes)
-        self.usual.bursts[:] = np.log(np.maximum(bursts, max(1, np.median(bursts))))
+        # A gene may never be seen fully active, so it gets the others' bursts, if those are usual.
+        self.usual.bursts[:] = np.log(np.maximum(bursts, np.clip(np.median(bursts), 1, 5)))
         self.usual.size[:], self.usual.leak_logit[:] = np.log(size), -5
         self._precisions = own = Parameters(n_genes, 1 / 0.09)
         own.weights[:], own.basal[:], own.leak_logit[:], own.paces[:] = 0, 0.01, 0.25, 1
@@ -68,10 +75,12 @@ class Objective:
         """Gaps × edges: how far each source moves its target's activity, per weight."""
         self.gradient(p)
         active = self._tape[:-1, paths.ACTIVE]
-        rises = np.diff(self._tape[:, paths.PROTEIN], axis=0)
+        # Of means, since each path's own fluctuations would add up over a long gap at rest.
+        rises = np.diff(self._tape[:, paths.PROTEIN].mean(axis=2), axis=0)
+        responses = (active * (1 - active)).mean(axis=2)
         moves = np.zeros((len(self._ends), *p.weights.shape))
-        for gap, rise, response in zip(self._gaps, rises, active * (1 - active), strict=True):
-            moves[gap, 1:] += rise @ response.T
+        for gap, rise, response in zip(self._gaps, rises, responses, strict=True):
+            moves[gap, 1:] += np.outer(rise, response)
         return moves
 
     def _add_paths(
@@ -138,6 +147,14 @@ class Objective:
         by.bursts += by_units + by_shape * shape
         by.size += by_units + shape * (by_exponent * stretched / (1 + stretched)).sum(axis=0)
         by.leak_logit += by_shape * bursts * (1 - active)
+
+
+def _step_counts(gaps: np.ndarray, mrna_decay: np.ndarray) -> np.ndarray:
+    """For each gap: its share of the usual steps, or more if mRNA turns over within those."""
+    claims = np.minimum(gaps, 4 * np.median(gaps))  # one long gap must not starve the others
+    needed = gaps * np.quantile(mrna_decay, 0.9) / _LONGEST_STEP
+    needed *= min(1, _MOST_STEPS / needed.sum())
+    return np.ceil(np.maximum(claims * N_STEPS / claims.sum(), needed) - 1e-9).astype(int).clip(1)
 
 
 @cache

@@ -66,7 +66,7 @@ def _pulls(
     """Each half of the paths is pulled by the other's residual, so their noise adds no bias."""
     n_times, n_genes, n_paths = mrna.shape
     n, unexplained = n_paths // 2, 0.0
-    pulls, below = np.zeros_like(mrna), np.empty((len(slopes), 2, n_genes, n), F)
+    pulls, below = np.zeros(mrna.shape, F), np.empty((len(slopes), 2, n_genes, n), F)
     centred, pushes = np.empty((2, n_genes, n), F), np.empty((2, n_genes, n), F)
     residuals, errors = np.empty((2, n_genes, n_genes), F), np.empty((len(slopes), 2, n_genes), F)
     for t in range(n_times):

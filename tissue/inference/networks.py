@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -81,18 +82,12 @@ def infer(
     seen = whole.means.sum(axis=0) > 0
     course, given, stop = whole.of_genes(seen), all_rates[:, seen], threading.Event()
     total = ITERATIONS + resamples * RESAMPLED_ITERATIONS
-    bar = tqdm(
-        total=total,
-        desc="Fitting",
-        delay=0 if progress else 2,
-        disable=progress is False,
-        leave=False,
-    )
+    bar = _progress_bar(total, progress)
 
-    def tick() -> None:
+    def tick(n_iterations: int = 1) -> None:
         if stop.is_set():
             raise KeyboardInterrupt
-        bar.update()
+        bar.update(n_iterations)
 
     def fit(number: int) -> Any:
         random = np.random.default_rng([seed, number])
@@ -147,6 +142,19 @@ def rank_edges(
     return _ranked(edges)
 
 
+def _progress_bar(total: int, progress: bool | None) -> Any:
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        total=total,
+        desc="Fitting",
+        delay=0 if progress else 2,
+        mininterval=0.1 if watched else 30,  # a log file keeps every update
+        miniters=0,
+        disable=progress is False,
+        leave=False,
+    )
+
+
 def _inputs(
     counts: Any, time: Any, genes: Any, rates: Any, cell_cycle: Any
 ) -> tuple[Course, np.ndarray]:
@@ -163,9 +171,9 @@ def _fit(
     keep_rates: bool,
     n_iterations: int,
     random: Any,
-    tick: Callable[[], None],
+    tick: Callable[..., None],
 ) -> tuple[Objective, Parameters]:
-    start = sketch(course, rates, 1.0 if keep_rates else None)
+    start = sketch(course, rates, 1.0 if keep_rates else None, lambda: tick(0))
     objective = Objective(course, start.pace * rates, random)
     return objective, descend(objective, start, n_iterations, not keep_rates, tick)
 

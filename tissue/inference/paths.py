@@ -78,9 +78,11 @@ def backward(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The loss's gradient by the coefficients, the weights, and the first mRNA and protein."""
     _, _, n_genes, n_paths = tape.shape
-    by_c, by_weights, part = np.zeros_like(coefficients), np.zeros_like(incoming), incoming.copy()
+    # Each other way to make an array would be compiled too.
+    by_c, by_weights = np.zeros(coefficients.shape, F), np.zeros(incoming.shape, F)
+    part = np.zeros(incoming.shape, F)
     by_m, by_p = np.zeros((n_genes, n_paths), F), np.zeros((n_genes, n_paths), F)
-    by_z, by_midway = np.empty_like(by_m), np.empty_like(by_m)
+    by_z, by_midway = np.zeros(by_m.shape, F), np.zeros(by_m.shape, F)
     for step in range(len(gaps) - 1, -1, -1):
         gap, now, then = gaps[step], tape[step], tape[step + 1]
         c, out, is_end = coefficients[gap], by_c[gap], step + 1 == len(gaps) or gaps[step + 1] > gap

@@ -4,6 +4,7 @@ Cells of consecutive times are coupled by optimal transport. That gives each cel
 so proteins, on which each gene is then regressed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +30,12 @@ class Sketch:
     busiest: np.ndarray  # for each edge, the gap in which it acts most
 
 
-def sketch(course: Course, rates: np.ndarray, pace: float | None = None) -> Sketch:
+def sketch(
+    course: Course,
+    rates: np.ndarray,
+    pace: float | None = None,
+    check: Callable[[], None] = lambda: None,
+) -> Sketch:
     """`rates` is (mRNA, protein) × genes. Without a `pace`, the data choose one."""
     random = np.random.default_rng(0)
     few = (
@@ -44,13 +50,17 @@ def sketch(course: Course, rates: np.ndarray, pace: float | None = None) -> Sket
 
     if pace is None:
         # Rates that are too slow fit much worse, and ones that are too fast hardly so.
-        lifetimes = np.ptp(course.times) * typical[1]
-        paces = 2.0 ** (np.arange(-1, 6) - np.round(np.log2(lifetimes)))
+        span, gap = np.ptp(course.times), np.median(np.diff(course.times))
+        # One late time must not rule out the paces that the early ones resolve.
+        doublings = np.arange(-1, 6 + max(0, np.round(np.log2(span / (10 * gap)))))
+        paces = 2.0 ** (doublings - np.round(np.log2(span * typical[1])))
         genes = np.argsort(-targets.var(axis=1), kind="stable")[:_PACE_GENES]
-        evidence = np.array([averaged(proteins(each), targets, genes, 2)[1] for each in paces])
+        evidence = np.array(
+            [averaged(proteins(each), targets, genes, 2, check)[1] for each in paces]
+        )
         pace = float(paces[np.argmax(evidence >= evidence.max() - _PACE_TOLERANCE)])
     regressors = proteins(pace)
-    found = averaged(regressors, targets, np.arange(len(targets)), 4)[0]
+    found = averaged(regressors, targets, np.arange(len(targets)), 4, check)[0]
     means = np.add.reduceat(regressors, course.sizes.cumsum() - course.sizes, axis=1) / course.sizes
     rises = np.abs(np.diff(expit(found.T @ means)))
     busiest = (np.abs(np.diff(means[1:]))[:, None] * rises).argmax(axis=2)
