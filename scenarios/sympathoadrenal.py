@@ -54,8 +54,7 @@ def build(
     if resamples is None:
         resamples = 20 if counts else 5
     if network is None:
-        # With a fitted pace, the paper's cells stall before they mature.
-        fitted = ts.infer(cells, rates=rates, keep_rates=True, resamples=resamples, seed=seed)
+        fitted = ts.infer(cells, rates=rates, resamples=resamples, seed=seed)
     else:
         fitted = ts.Bursting.load(network)
     title = f"Sympathoadrenal fates ({origin})"

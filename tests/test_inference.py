@@ -177,7 +177,7 @@ def test_the_gradient_is_that_of_the_paths(cells):
         by.leak_logit *= leak * (1 - leak)
         return by.vector
 
-    objective._mismatch.pulls = pulls
+    objective.mismatch.pulls = pulls
     vector = objective.usual.vector + np.random.default_rng(3).normal(
         0, 0.7, objective.usual.vector.size
     )

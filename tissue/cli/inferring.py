@@ -63,7 +63,8 @@ def infer(
         )
         # What the report would refuse is refused before the fit.
         types = labelling.labels_of(cells, given_labels(cells, labels)) if labels else None
-        embedding.require(method := "umap" if umap else "pca")
+        method: Any = "umap" if umap else "pca"
+        embedding.require(method)
         if select:
             options["genes"] = ts.inference.select_genes(cells, select, time=options["time"])
             click.echo(f"Selected {len(options['genes'])} of {len(cells.genes):,} genes")

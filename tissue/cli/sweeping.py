@@ -79,7 +79,7 @@ def sweep(
 
     The exit status is 1 if any run failed.
     """
-    from tissue import studies
+    import tissue as ts
     from tissue.scenario import load
     from tissue.studies.folder import RESULTS
 

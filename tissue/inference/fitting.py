@@ -17,9 +17,10 @@ _LONGEST_STEP, _MOST_STEPS = 1.25, 200  # the first is in lifetimes of mRNA
 _SPARSITY, _SELF_SPARSITY = 0.8, 0.24  # without a cheap self-loop, siblings sustain one another
 _LEARNING_RATE = 0.15
 _MOST_DECAY = 3.0  # of mRNA in a step; past it, one jump no longer stands for the step's bursts
-_MOST_BURSTS = (
-    200  # in a lifetime of mRNA. Each costs time in a tissue; so many leave a spread of 7%
-)
+_MOST_BURSTS = 200  # in a lifetime of mRNA; each costs time, and so many leave a spread of 7%
+# How far the two paces may part. Left free, protein gets as quick as mRNA's own noise, to mimic
+# co-expression that has other causes.
+_MOST_PARTING = np.log(3)
 
 
 class Parameters:
@@ -38,7 +39,7 @@ class Objective:
 
     def __init__(self, course: Course, rates: np.ndarray, random: np.random.Generator) -> None:
         self.course, self.rates, self._random = course, rates, random
-        self._mismatch, gaps = Mismatch(course), np.diff(course.times)
+        self.mismatch, gaps = Mismatch(course), np.diff(course.times)
         n_steps = _step_counts(gaps, rates[0])
         self.steps, self._ends = (gaps / n_steps)[:, None], n_steps.cumsum()
         self._gaps = np.repeat(np.arange(len(gaps)), n_steps)
@@ -109,7 +110,7 @@ class Objective:
         offsets = random.integers(len(_draws()) - tape[0, 0].size, size=len(self._gaps))
         paths.forward(tape, self._gaps, c, incoming, _draws(), offsets)
         mrna = tape[self._ends, paths.MRNA]
-        pulls = self._mismatch.pulls(mrna, units)
+        pulls = self.mismatch.pulls(mrna, units)
         by_c, by_incoming, by_mrna, by_protein = paths.backward(
             tape, self._gaps, c, incoming, pulls
         )
@@ -134,7 +135,7 @@ class Objective:
         protein: np.ndarray,
     ) -> None:
         """Without the stimulus, the first cells should be in the network's stationary law."""
-        data, active = self._mismatch, expit(p.basal + protein @ p.weights[1:])
+        data, active = self.mismatch, expit(p.basal + protein @ p.weights[1:])
         shape, stretched = bursts * (leak + (1 - leak) * active), size * data.slopes
         logs = np.log1p(stretched)
         below = np.exp(-shape * logs)
@@ -189,6 +190,7 @@ def descend(
         second += 0.02 * (gradient**2 - second)
         rate = _LEARNING_RATE * min(1, done / 10, 2.1 - 2 * done / n_iterations) / (1 - 0.9**done)
         p.vector -= rate * speeds.vector * first / (np.sqrt(second / (1 - 0.98**done)) + 1e-6)
+        p.paces[1] = min(max(p.paces[1], p.paces[0] - _MOST_PARTING), p.paces[0] + _MOST_PARTING)
         np.minimum(p.paces, fastest, out=p.paces)
         if done > n_iterations - n_averaged:
             mean.vector += p.vector / n_averaged

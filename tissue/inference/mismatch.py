@@ -33,10 +33,11 @@ class Mismatch:
         squares = self._by_depth**2
         self._depth_norm = np.einsum("tij,ti,tj", self._pair_weights, squares, squares) + 1e-9
         self._depth_variance = 0.0
+        self.of_means = 0.0  # their part of the mismatch, over the last ten calls or so
 
     def pulls(self, mrna: np.ndarray, units: np.ndarray) -> np.ndarray:
         """The gradient by `mrna`, which is each later time × gene × path, in `units`."""
-        pulls, unexplained = _pulls(
+        pulls, unexplained, of_means = _pulls(
             mrna,
             (self.slopes * units).astype(F),
             self.means,
@@ -49,6 +50,7 @@ class Mismatch:
         self._depth_variance += 0.3 * (
             max(unexplained / self._depth_norm, 0) - self._depth_variance
         )
+        self.of_means += 0.1 * (of_means - self.of_means)
         return pulls
 
 
@@ -62,10 +64,10 @@ def _pulls(
     pair_weights: np.ndarray,
     by_depth: np.ndarray,
     depth_variance: F,
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, float, float]:
     """Each half of the paths is pulled by the other's residual, so their noise adds no bias."""
     n_times, n_genes, n_paths = mrna.shape
-    n, unexplained = n_paths // 2, 0.0
+    n, unexplained, of_means = n_paths // 2, 0.0, 0.0
     pulls, below = np.zeros(mrna.shape, F), np.empty((len(slopes), 2, n_genes, n), F)
     centred, pushes = np.empty((2, n_genes, n), F), np.empty((2, n_genes, n), F)
     residuals, errors = np.empty((2, n_genes, n_genes), F), np.empty((len(slopes), 2, n_genes), F)
@@ -100,7 +102,8 @@ def _pulls(
         for share, half, g in np.ndindex(errors.shape):
             out, level, push = pulls[t, g, half * n :], below[share, half, g], pushes[half, g]
             even = F(weights[share, t + 1, g] * errors[share, 1 - half, g] / n)
+            of_means += float(even * errors[share, half, g]) * n / 2
             slope, paired = slopes[share, g], F(share == 0)
             for i in range(n):
                 out[i] += slope * level[i] * (even - paired * push[i])
-    return pulls, unexplained
+    return pulls, unexplained, of_means

@@ -22,13 +22,14 @@ from tissue.counts import read_counts
 from tissue.counts.folders import RATES
 from tissue.inference.course import Course, course_of
 from tissue.inference.fitting import Objective, Parameters, descend
-from tissue.inference.ranking import sketch
+from tissue.inference.ranking import Sketch, sketch
 from tissue.inference.rates import rates_of
 from tissue.regulator import PROTEIN
 
 ITERATIONS, RESAMPLED_ITERATIONS = 1000, 500
 NOTABLE = 1.0  # a smaller weight changes the odds of bursting by less than a factor of e
 STABLE = 0.9
+_DOUBTFUL_PACE = 4
 # The matrices are small, and one thread gives the same bits on any number of cores.
 _BLAS = ThreadpoolController()
 
@@ -174,6 +175,15 @@ def _fit(
     tick: Callable[..., None],
 ) -> tuple[Objective, Parameters]:
     start = sketch(course, rates, 1.0 if keep_rates else None, lambda: tick(0))
+    if start.pace >= _DOUBTFUL_PACE:
+        # Strong co-expression also looks like quick regulation, so a slower start gets a trial.
+        def trial(each: Sketch) -> float:
+            objective = Objective(course, each.pace * rates, random)
+            descend(objective, each, n_iterations // 12 + 4, True, lambda: tick(0))
+            return objective.mismatch.of_means
+
+        slower = sketch(course, rates, start.pace / _DOUBTFUL_PACE, lambda: tick(0))
+        start = min(slower, start, key=trial)
     objective = Objective(course, start.pace * rates, random)
     return objective, descend(objective, start, n_iterations, not keep_rates, tick)
 
