@@ -41,6 +41,14 @@ def course(decision, key="X_fate"):
     return usual(decision).obsm[key], usual(decision).obs["time"].to_numpy()
 
 
+@pytest.mark.parametrize("decision", SIGNALS)
+def test_fates_that_score_far_apart_keep_their_class(decision):
+    scores, times = course(decision, "X_fate_true")
+    apart = scores + 0.8 * np.outer(scores[:, 1] - scores[:, 2], [0, 1, -1])
+    apart += np.random.default_rng(0).normal(0, 0.05, apart.shape)
+    assert classify(apart, times).probabilities[decision] > 0.9
+
+
 def test_without_noise_a_snapshot_is_the_mixture_of_profiles():
     data = experiment("triple_cusp", [0, 10, 25], dropout=0, noise=0)
     true = data.obsm["X_fate_true"]

@@ -17,12 +17,17 @@ CLASSES = ("double_cusp", "heteroclinic_flip", "triple_cusp")
 KINDS = ("decision", "no transit", "no fate", "other")
 WEIGHTS = Path(__file__).with_name("network.json")
 _PROGRESS, _BIAS = np.linspace(-0.2, 1.4, 9), np.linspace(0, 1.25, 6)
+_WIDEST = 1.1  # the bias of the latest cells, which is 1 without distortion
 _MANY = 400  # cells a stage; training has seen no more
 
 
 def features(course: Course) -> np.ndarray:
     """Stages × features, with rows of zeros up to `MAX_STAGES`. The first feature is 1."""
-    u, v = np.clip(course.points, [-1.5, -2.5], [2.5, 2.5]).T
+    # Counts of related types can score with the fates far apart, beyond what training has seen.
+    # Narrowing the frame keeps a straight path straight.
+    square = np.mean(course.points[-course.sizes[-1] :, 1] ** 2) - course.noise[1, 1]
+    narrowed = course.points / [1, max(1, square / _WIDEST**2) ** 0.5]
+    u, v = np.clip(narrowed, [-1.5, -2.5], [2.5, 2.5]).T
     side, sizes = np.abs(v), course.sizes
     ends = sizes.cumsum()[:-1]
     along, across = np.split(_bumps(u, _PROGRESS), ends), np.split(_bumps(side, _BIAS), ends)
