@@ -25,7 +25,7 @@ _MATH: dict[str, Any] = {
     if _NUMPY_NAMES.get(name, name) in formulas.FUNCTIONS
 }
 _MATH |= {
-    "log": lambda u, base=math.e: np.log(u) / np.log(base),
+    "log": lambda u, *base: np.log(u) / np.log(*base) if base else np.log(u),
     "hypot": lambda *sides: np.sqrt(sum(x * x for x in sides)),
     "dist": lambda p, q: _MATH["hypot"](*(u - v for u, v in zip(p, q, strict=True))),
     "fsum": sum,
