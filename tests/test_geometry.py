@@ -1,5 +1,7 @@
 """Lattices from points, label images and AnnData, and their pictures."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import anndata
@@ -207,6 +209,19 @@ class TestLabels:
             tifffile.imwrite(tmp_path / "planes.tif", plane, append=True)
         for name in "stack.tif", "planes.tif":
             assert_alike(from_labels(tmp_path / name), from_labels(volume))
+
+    def test_without_its_codecs_a_tiff_names_the_extra(self, tmp_path):
+        for compression in "zlib", "lzw":
+            image = np.uint16([[1, 1, 2, 2, 2]] * 2)
+            tifffile.imwrite(tmp_path / f"{compression}.tif", image, compression=compression)
+        script = (
+            "import sys; sys.modules['imagecodecs'] = None; from tissue.images import read; "
+            "print(read('zlib.tif')[1].max()); read('lzw.tif')"
+        )
+        ended = subprocess.run(
+            [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert ended.stdout == "2\n" and 'pip install ".[tiff]"' in ended.stderr
 
     @pytest.mark.parametrize("name", ["photo.png", "photo.tif", "photo.jpg"])
     def test_a_photograph_is_refused(self, name, tmp_path):

@@ -76,7 +76,12 @@ def _tiff(path: Path) -> np.ndarray:
                     f"it has several {kind}; save one of them alone or, if they are really "
                     "planes, give the array from tifffile.imread"
                 )
-        return np.stack([x.asarray() for x in file.series]) if planes else first.asarray()
+        try:
+            return np.stack([x.asarray() for x in file.series]) if planes else first.asarray()
+        except Exception:  # tifffile has several kinds of error for a codec that it lacks
+            if first.keyframe.compression != tifffile.COMPRESSION.NONE:
+                checks.extra("imagecodecs", "tiff")
+            raise
 
 
 def _png(path: Path) -> np.ndarray:

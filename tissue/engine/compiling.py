@@ -1,6 +1,7 @@
 """The numba options that all compiled code shares, and a disk cache that cannot go stale."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -39,10 +40,31 @@ def stamped(function: Any, name: str, **names: Any) -> Any:
     return copy
 
 
+def can_cache(function: Any) -> bool:
+    """Whether numba has a folder to keep this function in. Without one it would refuse to run."""
+    try:
+        numba.njit(cache=True)(function)
+    except RuntimeError:
+        _warn_of_no_cache()
+        return False
+    return True
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn(
+        "neither the install folder nor the home folder can be written to, so every run compiles "
+        "anew; set NUMBA_CACHE_DIR to a folder of your own to keep the compiled code",
+        stacklevel=2,
+    )
+
+
 def cached(**options: Any) -> Callable[[Any], Any]:
     """Compile a function of this package on first use, and keep the result on disk."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return lambda function: jit(stamped(function, function.__name__))
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    return lambda function: numba.njit(cache=can_cache(function), **options)(
+        stamped(function, function.__name__)
+    )
 
 
 def _set_size(record: Any, size: int) -> None:

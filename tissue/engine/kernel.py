@@ -24,7 +24,7 @@ from numba import types
 from numba.extending import intrinsic, overload
 from numba.np.arrayobj import populate_array
 
-from tissue.engine.compiling import INLINE, INTERPRETED, inline, stamped
+from tissue.engine.compiling import INLINE, INTERPRETED, can_cache, inline, stamped
 
 BLOCK_SIZE = 512
 
@@ -136,7 +136,7 @@ class Kernel:
             _interpreted[id(entry)] = entry
             return id(entry)
         signature = types.int64(numba.from_dtype(BLOCK), types.int64)
-        cache = self._cache_as is not None
+        cache = self._cache_as is not None and can_cache(entry)
         self._compiled = numba.cfunc(signature, cache=cache, error_model="numpy", _nrt=False)(entry)
         return self._compiled.address
 
