@@ -1,26 +1,105 @@
-"""Makes the files in this folder again, each from a shipped scenario with its default seed."""
+"""Makes the files in this folder again, from shipped scenarios and the tutorial, with fixed seeds.
 
+With names, such as ``vulva`` or ``tutorial``, it makes only the pictures of those.
+"""
+
+import contextlib
+import io
+import re
+import runpy
+import sys
+import tempfile
 from pathlib import Path
 
-from tissue.scenario import load
+from PIL import Image
 
-FOLDER = Path(__file__).parent
+from tissue.cli import main
+from tissue.scenario import load, shipped
 
-airway = load("airway")(size=20, duration=20)
-movie = {"color": airway.color, "title": airway.title, "size": 720, "fps": 12, "overwrite": True}
-airway.run(every=0.25).movie(FOLDER / "airway.gif", **movie)
+FOLDER = Path(__file__).resolve().parent
+THUMBNAIL = 480, 300
 
-for name in ("airway_chain", "decision_classes"):
+# What the gallery shows: one of the scenario's figures, or the options of a snapshot. Other
+# scenarios show their last frame.
+SHOWN = {
+    "airway_chain": "classes.png",
+    "airway_map": "ciliated.png",
+    "airway_repair": {"time": [30, 70]},
+    "alveolar": "stages.png",
+    "branching": "counts.png",
+    "counts_to_tissue": "densities.png",
+    "decision_classes": "classes.png",
+    "embryo": "lineage.png",
+    "hematopoiesis": "pca.png",
+    "jagged_blockade": "blockade.png",
+    "repressilator": "limit.png",
+    "toggle_switch": "limit.png",
+    "toy_lineage": "pearson.png",
+}
+
+
+def shrink(source, name, size):
+    image = Image.open(source).convert("RGB")
+    image.thumbnail(size, Image.Resampling.LANCZOS)
+    (FOLDER / name).parent.mkdir(exist_ok=True)
+    image.quantize(128, Image.Quantize.FASTOCTREE).save(FOLDER / name, optimize=True)
+
+
+def gallery(name):
     experiment = load(name)()
-    experiment.figures["classes.png"](experiment.run()).savefig(FOLDER / f"{name}.png", dpi=80)
+    recording, shown = experiment.run(), SHOWN.get(name, {})
+    if isinstance(shown, str):
+        figure = experiment.figures[shown](recording)
+    else:
+        figure = recording.snapshot(**shown)
+    figure.savefig(drawn := io.BytesIO(), dpi=120, bbox_inches="tight")
+    shrink(drawn, f"gallery/{name}.png", THUMBNAIL)
 
-vulva = load("vulva")()
-movie = {"color": vulva.color, "title": vulva.title, "size": 600, "overwrite": True}
-vulva.run(every=0.5).movie(FOLDER / "vulva.gif", **movie)
 
-notch = load("bursty_notch")(size=20)
-sheet = notch.run().snapshot(time=[5, 20, 40, 60, 150], color=["fate", "Delta"], title=notch.title)
-sheet.savefig(FOLDER / "bursty_notch.png", dpi=80, bbox_inches="tight")
+def tutorial():
+    page = (FOLDER.parent / "docs/tutorial.md").read_text("utf-8")
+    blocks = re.findall(r"(?s)```python\n(.*?)```", page)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("page.py").write_text("\n".join(blocks), "utf-8")
+        runpy.run_path("page.py")
+        shrink("pattern.png", "tutorial/pattern.png", (900, 900))
+        shrink("experiment.png", "tutorial/experiment.png", (900, 900))
+        Path("senders.py").write_text(next(x for x in blocks if "# senders.py" in x), "utf-8")
+        main(re.findall(r"(?m)^tissue (sweep .*)", page)[0].split(), standalone_mode=False)
+        shrink("results/half/diagrams/fate_shares.sender.png", "tutorial/sweep.png", (520, 520))
 
-repair = load("airway_repair")()
-repair.figures["repair.png"](repair.run()).savefig(FOLDER / "airway_repair.png", dpi=80)
+
+def movie(name, every, parameters, **options):
+    experiment = load(name)(**parameters)
+    looks = {"color": experiment.color, "title": experiment.title, **options}
+    experiment.run(every=every).movie(FOLDER / f"{name}.gif", overwrite=True, **looks)
+
+
+def figure(name, which):
+    experiment = load(name)()
+    experiment.figures[which](experiment.run()).savefig(FOLDER / f"{name}.png", dpi=80)
+
+
+def bursty_notch():
+    notch = load("bursty_notch")(size=20)
+    times = [5, 20, 40, 60, 150]
+    sheet = notch.run().snapshot(time=times, color=["fate", "Delta"], title=notch.title)
+    sheet.savefig(FOLDER / "bursty_notch.png", dpi=80, bbox_inches="tight")
+
+
+LARGE = {
+    "airway": lambda: movie("airway", 0.25, {"size": 20, "duration": 20}, size=720, fps=12),
+    "airway_chain": lambda: figure("airway_chain", "classes.png"),
+    "airway_repair": lambda: figure("airway_repair", "repair.png"),
+    "bursty_notch": bursty_notch,
+    "decision_classes": lambda: figure("decision_classes", "classes.png"),
+    "tutorial": tutorial,
+    "vulva": lambda: movie("vulva", 0.5, {}, size=600),
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or [*shipped(), "tutorial"]:
+        if name in LARGE:
+            LARGE[name]()
+        if name != "tutorial":
+            gallery(name)
