@@ -19,13 +19,13 @@ from tissue.scenario import load, shipped
 FOLDER = Path(__file__).resolve().parent
 THUMBNAIL = 480, 300
 
-# What the gallery shows: one of the scenario's figures, or the options of a snapshot. Other
+# What the gallery shows: one of the scenario's figures, or a function of its recording. Other
 # scenarios show their last frame.
 SHOWN = {
     "airway_chain": "classes.png",
     "airway_map": "ciliated.png",
-    "airway_repair": {"time": [30, 70]},
-    "alveolar": "stages.png",
+    "airway_repair": lambda run: run.snapshot(time=[35, 70]),
+    "alveolar": lambda run: run.snapshot(time=[0, 8, 30], color=["fate", "AT1"]),
     "branching": "counts.png",
     "counts_to_tissue": "densities.png",
     "decision_classes": "classes.png",
@@ -33,7 +33,7 @@ SHOWN = {
     "hematopoiesis": "pca.png",
     "jagged_blockade": "blockade.png",
     "repressilator": "limit.png",
-    "toggle_switch": "limit.png",
+    "toggle_switch": lambda run: run.traces(names=["protein:A", "protein:B"]),
     "toy_lineage": "pearson.png",
 }
 
@@ -47,11 +47,8 @@ def shrink(source, name, size):
 
 def gallery(name):
     experiment = load(name)()
-    recording, shown = experiment.run(), SHOWN.get(name, {})
-    if isinstance(shown, str):
-        figure = experiment.figures[shown](recording)
-    else:
-        figure = recording.snapshot(**shown)
+    shown = SHOWN.get(name, lambda run: run.snapshot())
+    figure = (experiment.figures[shown] if isinstance(shown, str) else shown)(experiment.run())
     figure.savefig(drawn := io.BytesIO(), dpi=120, bbox_inches="tight")
     shrink(drawn, f"gallery/{name}.png", THUMBNAIL)
 
