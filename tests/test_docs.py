@@ -72,7 +72,8 @@ def labelled_cells(path):
     labels = np.repeat(BASIS.columns, 30)
     counts = np.random.default_rng(0).poisson(np.exp(1.5 * BASIS[labels].T))
     cells = anndata.AnnData(counts, var=pd.DataFrame(index=BASIS.index))
-    cells.obs["cell_type"], cells.obs["day"] = labels, np.repeat([0, 1, 2], 30)
+    cells.obs["cell_type"] = labels
+    cells.obs["day"] = cells.obs["time"] = np.repeat([0, 1, 2], 30)
     cells.write_h5ad(path)
 
 
@@ -135,7 +136,7 @@ def small(words):
         words = [re.sub(r"^size=.*", "size=6", word) for word in words]
         if "size" in load(words[1]).parameters and "size=6" not in words:
             words += ["--set", "size=6"]
-    return words + SMALL.get(words[0], [])
+    return words + ["--select", "2"] * ("--select" in words) + SMALL.get(words[0], [])
 
 
 @pytest.mark.slow
@@ -143,6 +144,8 @@ def small(words):
 def test_commands_run_on_small_stand_ins(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for words in commands(page):
+        if words[0] == "run" and (len(words) == 2 or "counts=Kameneva" in words):
+            continue  # test_scenarios.py runs the first as it stands, and the second is not ours
         if missing := provide(page, words):
             pytest.skip(f"there is no stand-in for {missing[0]}")
         if words[0] == "render":  # of two frames, which are quick to draw
