@@ -1,7 +1,5 @@
 """The bursting gene network: its regulator, and simulated single-cell experiments."""
 
-from tissue.bursting.cardamom import cardamom_cells
-from tissue.bursting.experiments import snapshots
-from tissue.bursting.regulator import Bursting
+import lazy_loader
 
-__all__ = ["Bursting", "cardamom_cells", "snapshots"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
