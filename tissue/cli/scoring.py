@@ -79,11 +79,6 @@ def basis(
 
 def given_labels(counts: Any, text: str) -> Any:
     """What ``--labels`` names: an annotation, or the labels in a file."""
-    import pandas as pd
+    from tissue.counts.labelfile import read_labels
 
-    from tissue import tables
-
-    if text in counts.cells or not Path(text).is_file():
-        return text
-    rows = [row for _, row in tables.read_records(text, ["cell"], ["label"])]
-    return pd.Series([row["label"] for row in rows], [row["cell"] for row in rows])
+    return text if text in counts.cells or not Path(text).is_file() else read_labels(text)
