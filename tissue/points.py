@@ -40,6 +40,7 @@ def read(given: Any) -> tuple[np.ndarray, Sequence[Hashable]]:
         if positions.ndim != 2 or positions.shape[1] not in (2, 3):
             raise ValueError(f"points has shape {positions.shape}, but needs cells × 2 or 3")
         nodes = range(len(positions))
+    positions = np.ascontiguousarray(positions)  # or the order in memory changes sums' last bits
     _require_spread(what, positions, nodes)
     # Programs write a z for flat images too.
     return positions if np.ptp(positions[:, -1]) else positions[:, :2], nodes
