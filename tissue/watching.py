@@ -1,12 +1,28 @@
 """What a person at the terminal sees and does during a run: its progress, and Ctrl-C."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Self
 
 _QUIET_SECONDS = 2.0
+
+
+def progress_bar(task: str | None, progress: bool | None, **options: Any) -> Any:
+    """tqdm's. By default it shows only once the task has turned out long."""
+    from tqdm.auto import tqdm
+
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        desc=task,
+        delay=0 if progress else _QUIET_SECONDS,
+        disable=progress is not None and not progress,
+        mininterval=0.1 if watched else 30,  # a log file keeps every update
+        miniters=0,
+        **options,
+    )
 
 
 class Watch:
@@ -35,10 +51,10 @@ class Watch:
     def should_stop(self) -> bool:
         if perf_counter() >= self._show_from:
             if self._bar is None:
-                from tqdm.auto import tqdm
-
                 shape = "simulating {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-                self._bar = tqdm(total=self._total, initial=self._done(), bar_format=shape)
+                self._bar = progress_bar(
+                    None, True, total=self._total, initial=self._done(), bar_format=shape
+                )
             self._bar.update(max(0, min(self._done(), self._total) - self._bar.n))
         return self.interrupted
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
 
 from tissue import checks
 from tissue.bursting.network import STIMULUS
@@ -25,6 +23,7 @@ from tissue.inference.fitting import Objective, Parameters, descend
 from tissue.inference.ranking import Sketch, sketch
 from tissue.inference.rates import rates_of
 from tissue.regulator import PROTEIN
+from tissue.watching import progress_bar
 
 ITERATIONS, RESAMPLED_ITERATIONS = 1000, 500
 NOTABLE = 1.0  # a smaller weight changes the odds of bursting by less than a factor of e
@@ -83,7 +82,7 @@ def infer(
     seen = whole.means.sum(axis=0) > 0
     course, given, stop = whole.of_genes(seen), all_rates[:, seen], threading.Event()
     total = ITERATIONS + resamples * RESAMPLED_ITERATIONS
-    bar = _progress_bar(total, progress)
+    bar = progress_bar("Fitting", progress, total=total, leave=False)
 
     def tick(n_iterations: int = 1) -> None:
         if stop.is_set():
@@ -141,19 +140,6 @@ def rank_edges(
     edges = _edges(course.genes, found.weights)
     edges["time"] = course.times[1 + found.busiest.ravel()]
     return _ranked(edges)
-
-
-def _progress_bar(total: int, progress: bool | None) -> Any:
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        total=total,
-        desc="Fitting",
-        delay=0 if progress else 2,
-        mininterval=0.1 if watched else 30,  # a log file keeps every update
-        miniters=0,
-        disable=progress is False,
-        leave=False,
-    )
 
 
 def _inputs(

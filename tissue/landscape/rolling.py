@@ -17,6 +17,7 @@ from tissue.landscape.relief import Relief, caption
 from tissue.landscape.tracks import Tracks
 from tissue.render import encoders, files, movies, palettes, text
 from tissue.render.inline import Movie
+from tissue.watching import progress_bar
 
 if TYPE_CHECKING:
     from tissue.recording import Recording
@@ -96,7 +97,7 @@ def rolling_movie(
 
     with (
         files.draft(result.path, overwrite) as draft,
-        movies._progress_bar("Rendering", len(frames), progress) as bar,
+        progress_bar("Rendering", progress, total=len(frames), unit="frame") as bar,
     ):
         rest = pictures(bar)
         first = next(rest)

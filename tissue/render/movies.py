@@ -16,6 +16,7 @@ from tissue.render.coloring import ByLevel, Coloring, Limits, colorings
 from tissue.render.inline import Movie
 from tissue.render.raster import rasterize
 from tissue.render.scene import Scene
+from tissue.watching import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.colors import Colormap
@@ -124,7 +125,7 @@ def movie(
                     yield canvas
                     bar.update()
 
-        with _progress_bar("Rendering", len(labels[::stride]), progress) as bar:
+        with progress_bar("Rendering", progress, total=len(labels[::stride]), unit="frame") as bar:
             encoders.encode(painted(bar), draft, codec, canvas.shape, fps)
     return result
 
@@ -132,18 +133,13 @@ def movie(
 def _survey(recording: Recording, panels: Sequence[Coloring], progress: bool | None) -> None:
     """Find the colour limits, and the fates for the legend."""
     open_ended = [each for each in panels if not (isinstance(each, ByLevel) and each.given)]
-    with _progress_bar("Reading", len(recording), None if progress else progress) as bar:
+    with progress_bar(
+        "Reading", None if progress else progress, total=len(recording), unit="frame"
+    ) as bar:
         for batch in frames.batches(recording):
             for panel in open_ended:
                 panel.survey(panel.read(batch))
             bar.update(batch.stop - batch.start)
-
-
-def _progress_bar(task: str, total: int, progress: bool | None) -> Any:
-    from tqdm import tqdm
-
-    hidden = progress is not None and not progress
-    return tqdm(desc=task, total=total, unit="frame", disable=hidden, delay=0 if progress else 2)
 
 
 def _frame_rate(fps: float, suffix: str) -> float:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tissue import checks
+from tissue import checks, watching
 from tissue.scenario import Scenario
 from tissue.studies import pools, worker
 from tissue.studies.parcel import Parcel
@@ -149,10 +149,8 @@ def checked_workers(workers: int | None, executor: Any) -> int | None:
 
 
 def progress_bar(progress: bool | None, **options: Any) -> Any:
-    from tqdm.auto import tqdm
-
     hidden = progress is False or (progress is None and bool(worker.activity.get()))
-    return tqdm(unit="run", delay=0 if progress else 2, mininterval=0.5, disable=hidden, **options)
+    return watching.progress_bar(None, False if hidden else progress, unit="run", **options)
 
 
 @contextmanager
