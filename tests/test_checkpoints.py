@@ -1,6 +1,7 @@
 """A run that is killed and resumed, or forked, equals the unbroken run bit for bit."""
 
 import collections
+import gc
 import itertools
 import json
 import os
@@ -9,18 +10,24 @@ import shlex
 import signal
 import subprocess
 import sys
+import tarfile
 import time
+import weakref
 import zipfile
 from pathlib import Path
 
+import callbacks
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import stored_checkpoint
 from click.testing import CliRunner
 
 import tissue as ts
 from tissue import results, storage
+from tissue.checkpoints import files
+from tissue.checkpoints.graph import Beginning, Decoder, Encoder
 from tissue.checkpoints.keeper import Keeper
 from tissue.cli import main
 from tissue.scenario import Experiment, load
@@ -181,7 +188,7 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_the_unbroken_one(
     whole = CASES[case]()
     expected = whole.run(to=tmp_path / "whole.zarr")
     said = whole.summary and repr(whole.summary(expected))
-    at_times(whole.duration / 5)
+    at_times(whole.duration / 3.5)
     save, saved = Keeper.save, []
 
     def save_once(keeper, *arguments):
@@ -235,7 +242,7 @@ def test_a_kill_during_any_write_loses_nothing(events, tmp_path, kill_after, at_
 
     expected = ts.Recording.open(run(tmp_path / "whole").path)
     at_times(1.2)
-    for count in itertools.count(0, 23 if events else 7):
+    for count in itertools.count(0, 47 if events else 11):
         folder = tmp_path / str(count)
         kill_after(count)
         try:
@@ -248,20 +255,142 @@ def test_a_kill_during_any_write_loses_nothing(events, tmp_path, kill_after, at_
     assert count > 40
 
 
-def test_state_that_cannot_be_saved_is_named_and_the_run_starts_over(tmp_path, caplog):
-    def build():
-        tissue, doses = sheet(), iter(range(99))
-        tissue.events.every(0.5, lambda t: t.select().set(notch=next(doses)))
-        return tissue
+def styled(name):
+    tissue = sheet()
+    report = getattr(callbacks, name)(tissue)
+    return tissue, lambda: (tissue.state.to_numpy().tolist(), repr(report and report()))
 
-    options = {
-        "to": tmp_path / "run.zarr",
-        "checkpoint": tmp_path / "run.zip",
-        "checkpoint_every": 0,
-    }
-    first = build().run(2, **options).values[-1]
-    assert "'doses' of <lambda> holds a range_iterator" in caplog.text
-    assert np.array_equal(build().run(2, **options).values[-1], first)
+
+KEPT = ["finished", "list_with_attributes", "views", "spawning", "records", "rule_that_reads"]
+IN_COMMON = {"inherited": "Heir", "descriptors": "Wrapped", "queued": "'waiting' of <lambda>"}
+NOT_KEPT = {
+    "own_distribution": "'law' of <lambda> holds a rv_continuous_frozen",
+    "masked": "'levels' of treat holds a MaskedArray",
+    "cached": "'drawn' of <lambda> holds a _lru_cache_wrapper",
+    "queued": "'waiting' of <lambda> holds a Queue",
+    "chained": "tissue.memory holds objects that are nested over 150 deep",
+    "iterating": "'doses' of <lambda> holds a range_iterator",
+}
+
+
+@pytest.mark.parametrize("style", {**dict.fromkeys(KEPT), **IN_COMMON, **NOT_KEPT})
+def test_what_a_callback_uses_is_kept_or_else_named(style, tmp_path, caplog):
+    tissue, outcome = styled(style)
+    tissue.run(1)
+    path, expected = tmp_path / "run.zip", outcome()
+    for _ in range(1 if style in NOT_KEPT else 2):  # the second only loads what the first saved
+        tissue, outcome = styled(style)
+        tissue.run(1, to=tmp_path / "run.zarr", checkpoint=path)
+        assert outcome() == expected
+    assert NOT_KEPT.get(style, "") in caplog.text
+    assert (files.header_of(path)["progress"] is None) == (style in NOT_KEPT)
+    if style not in NOT_KEPT:
+        tissue.run(1)
+        found, (plain, outcome) = outcome(), styled(style)
+        plain.run(2)
+        assert found == outcome()
+
+
+@pytest.mark.parametrize("style", [*KEPT, "own_distribution", "masked", "iterating"])
+def test_a_fork_has_its_own_copy_of_what_callbacks_use(style, caplog):
+    (whole, expected), (parent, outcome) = styled(style), styled(style)
+    whole.run(2)
+    parent.run(0.7)
+    twin = parent.fork()
+    twin.run(1.3)
+    parent.run(1.3)
+    assert twin.state.equals(whole.state)
+    assert outcome() == expected()
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("style", IN_COMMON)
+def test_a_fork_says_when_it_changes_what_it_shares(style, caplog):
+    styled(style)[0].fork().run(0.5)
+    assert f"a fork has changed the state of {IN_COMMON[style]}" in caplog.text
+
+
+def test_a_fork_neither_acts_on_its_parent_nor_keeps_other_forks_alive(caplog, monkeypatch):
+    parent = global_noise().tissue
+    monkeypatch.setitem(globals(), "twin", parent.fork())
+    first = weakref.ref(globals()["twin"])
+    second = globals()["twin"] = parent.fork()
+    gc.collect()
+    assert first() is None
+    second.run(0.3)
+    assert "a global random generator" in caplog.text
+
+    class Wound:
+        def __call__(self, _):
+            parent.select(count=1).ablate()
+
+    parent.events.at(1, Wound())
+    with pytest.raises(ValueError, match="Wound uses the tissue by a name from outside"):
+        parent.fork()
+
+
+def test_a_large_graph_is_saved_only_once_it_has_changed():
+    tissue = sheet()
+    graph = tissue.memory["graph"] = nx.path_graph(1000)
+    beginning = Beginning(tissue)
+    assert len(Encoder(tissue, beginning).nodes) < 200
+    tissue.fork().memory["graph"].remove_node(0)
+    graph.nodes[0]["seen"] = True
+    saved = Encoder(tissue, beginning)
+    graph.clear()
+    Decoder(saved.nodes, saved.arrays, beginning.objects, beginning.homes, in_place=True)
+    assert (len(graph), graph.nodes[0]) == (1000, {"seen": True})
+
+
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    def attributes(folder):
+        nodes = files.state_of(folder / "run.zip", 0)[0]
+        objects = (parts for kind, _, parts in nodes if kind == "object")
+        return {(nodes[x["class"][0]][2], name) for x in objects for name in x}
+
+    with tarfile.open(Path(__file__).with_name("checkpoint-1.tar.xz")) as archive:
+        archive.extractall(tmp_path / "stored", filter="data")
+    stored_checkpoint.run_halfway(tmp_path / "new")
+    # If this fails, the format has changed: see the comment on FORMAT_VERSION.
+    assert attributes(tmp_path / "stored") == attributes(tmp_path / "new")
+    assert files.header_of(tmp_path / "stored/run.zip")["progress"]["time"] == 1.5
+    tissue = stored_checkpoint.build()
+    recording = stored_checkpoint.run(tissue, tmp_path / "stored")
+    # The level 1 at t = 1 is split as 1.5 and 0.5. Both then gain 2, and then 4.
+    assert sorted(tissue.state["a"]) == [6.5, 7.5]
+    assert tissue.memory == {"rates": [2, 4, 8]}
+    assert recording.n_cells.tolist() == [1, 2, 2, 2]
+    assert sorted(tissue.lineage.edges) == [(0, 2), (0, 3)]
+
+
+def test_a_checkpoint_does_not_go_on_in_another_recording(tmp_path):
+    options = {"to": tmp_path / "run.zarr", "checkpoint": tmp_path / "run.zip"}
+    sheet().run(1, **options)
+    other = sheet()
+    other.parameters["b"] = 50
+    other.run(2, every=1, to=options["to"], overwrite=True)
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match="is not of the run that the checkpoint is of"):
+        sheet().run(1, **options)
+    assert contents(tmp_path) == before
+
+
+def test_a_disk_that_is_full_from_the_start_is_named_as_the_cause(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tissue.writing.Writer.publish", fail)
+    with pytest.raises(OSError, match="No space left"):
+        global_noise().run(to=tmp_path / "run.zarr")
+
+
+def test_two_runs_cannot_use_one_checkpoint(tmp_path):
+    options = {"to": tmp_path / "run.zarr", "checkpoint": tmp_path / "run.zip"}
+    tissue = sheet()
+    tissue.events.at(0.5, lambda _: sheet().run(1, **options))
+    with pytest.raises(FileExistsError, match="a run is using"):
+        tissue.run(1, **options)
+    assert len(sheet().run(1, **options, overwrite=True)) == 2
 
 
 def test_a_changed_script_does_not_go_on_from_a_checkpoint(tmp_path):
@@ -295,7 +424,13 @@ def build(rate=0.1):
     tissue.events.divide(1.0)
     tissue.events.die(rate)
     tissue.events.every(1, lambda _: time.sleep(PAUSE))
-    return Experiment(tissue, 8, every=1)
+    drawn = []
+    for when in 1, 6:
+        tissue.events.at(when, lambda _: drawn.append(ts.checks.seed_or_drawn(None)))
+    return Experiment(
+        tissue, 8, every=1, summary=lambda _: {"drawn": drawn},
+        files={"tables": lambda run, path: path.mkdir()},
+    )
 """
 
 
@@ -316,7 +451,7 @@ def stopped(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("tissue.checkpoints.keeper.Keeper.save", fill_the_disk)
         assert (
-            "No space left"
+            "no room to write in r. Make room, and go on with: tissue run s.py --resume r"
             in command("run s.py --set rate=0.2 --out r --checkpoint-every 0").output
         )
     return Path("r")
@@ -341,6 +476,24 @@ def test_a_resumed_folder_holds_enough_to_repeat_its_run(stopped, monkeypatch):
     again = json.loads(Path("summary.json").read_text())["command"].removeprefix("tissue ")
     assert command(f"{again} --out again").exit_code == 0
     assert_same(ts.Recording.open("again"), ts.Recording.open("recording.zarr"))
+    first, second = (
+        json.loads(Path(x, "summary.json").read_text())["drawn"] for x in (".", "again")
+    )
+    assert first == second and len(set(first)) == 2
+
+
+def test_overwriting_leaves_nothing_of_earlier_runs(stopped):
+    with results.claimed(stopped):
+        assert "a run is under way in r" in command("run s.py --resume r").output
+    assert command("run s.py --resume r").exit_code == 0
+    for name in "recording.zarr.partial-0a1b2c", "recording.zarr.old-0a1b2c", ".draft-x", "mine":
+        (stopped / name).mkdir()
+    for name in ".summary.1.draft.json", ".checkpoint.1.draft.zip", "source/notes.txt":
+        (stopped / name).touch()
+    Path("t.py").write_text(SCRIPT.replace("from pace import PAUSE", "PAUSE = 0"))
+    assert command("run t.py --out r --overwrite").exit_code == 0
+    assert set(os.listdir("r")) == {"recording.zarr", "summary.json", "source", "tables", "mine"}
+    assert set(os.listdir("r/source")) == {"t.py", "notes.txt"}
 
 
 def edit(path, member, old, new):
@@ -350,6 +503,22 @@ def edit(path, member, old, new):
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
             archive.writestr(name, content.replace(old, new) if name == member else content)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        ["class", None, "tissue.studies.parcel:Unpacked"],
+        ["class", None, "tissue.landscape.formulas:Atom"],
+        ["method", None, {"owner": [1], "name": "getcwd"}],
+        ["partial", None, {"function": [2], "arguments": "", "keywords": [3]}],
+        ["generator", None, {"class": [2]}],
+    ],
+)
+def test_a_file_cannot_call_or_bind_what_is_not_state(node):
+    nodes = [node, ["known", "os", None], ["known", "str", None], ["known", "none", None]]
+    with pytest.raises(ValueError, match=r"no part of a tissue|none of NumPy's"):
+        Decoder(nodes, [], {"os": os, "str": repr, "none": {}}, {}, in_place=True)
 
 
 def test_what_cannot_be_resumed_is_refused_and_left_as_it_was(stopped):

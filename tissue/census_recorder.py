@@ -153,5 +153,7 @@ class CensusRecorder:
             self._flush(self._writer)
         if complete:
             self._writer.commit()
+        elif not (self._writer.folder / ".zmetadata").exists():  # not even one frame had room
+            return self._joined()
         self._writer.tell_if_beside()
         return Recording.open(self._writer.folder)

@@ -1,7 +1,7 @@
 """Checks on users' input, with messages that say what arrived and what was needed."""
 
 import difflib
-import itertools
+import errno
 import math
 import secrets
 from collections.abc import Collection, Iterable, Iterator
@@ -68,22 +68,27 @@ def whole_number(what: str, value: Any, *, least: int) -> int:
     return int(value)
 
 
-_seeds: ContextVar[Iterator[int] | None] = ContextVar("seeds", default=None)
+_seeds: ContextVar[list[int] | None] = ContextVar("seeds", default=None)
 
 
 def seed_or_drawn(seed: int | None) -> int:
     if seed is not None:
         return whole_number("seed", seed, least=0)
-    supplied = _seeds.get()
-    return secrets.randbits(48) if supplied is None else next(supplied)
+    if (coming := seeds_to_come()) is None:
+        return secrets.randbits(48)
+    seed, coming[0] = coming[0], coming[0] + 2**48
+    return seed
+
+
+def seeds_to_come() -> list[int] | None:
+    """Within `seeds_from`, a list of the next seed, which a checkpoint can keep."""
+    return _seeds.get()
 
 
 @contextmanager
 def seeds_from(seed: Any) -> Iterator[None]:
     """Within this, seeds that would be drawn follow from `seed`, if it is a whole number."""
-    token = _seeds.set(
-        itertools.count(int(seed), 2**48) if isinstance(seed, Integral) else _seeds.get()
-    )
+    token = _seeds.set([int(seed)] if isinstance(seed, Integral) else _seeds.get())
     try:
         yield
     finally:
@@ -133,6 +138,16 @@ def refuse_earlier(folder: Path, names: Iterable[str], overwrite: bool) -> None:
                 f"{folder} already holds {name}; choose another folder with --out, or pass "
                 "--overwrite"
             )
+
+
+@contextmanager
+def advising_when_full(folder: Path, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(error.errno, f"no room to write in {folder}. {advice}") from error
 
 
 def extra(module: str, name: str) -> Any:

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, whatever stops the writing."""
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Remove the drafts of `path` that kills have left. Nobody else may be writing it."""
+    for draft in path.parent.glob(f".{glob.escape(path.stem)}.*.draft{glob.escape(path.suffix)}"):
+        draft.unlink()

@@ -6,7 +6,8 @@ import copyreg
 import dis
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -74,12 +75,26 @@ class Fingerprint:
         return _of_instance(value)
 
     def _of_function(self, function: FunctionType) -> list[Any]:
-        steps = list(_instructions(function.__code__))
+        steps = _instructions(function.__code__)
         self.modules.update(x.argval for x in steps if x.opname == "IMPORT_NAME")
-        names = [x.argval for x in steps if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-        used = [function.__globals__.get(x) for x in dict.fromkeys(names) if x != "__file__"]
-        used += [cell.cell_contents for cell in function.__closure__ or ()]
+        names = names_used(function.__code__, "LOAD_", "GLOBAL NAME")
+        used = [function.__globals__.get(x) for x in names if x != "__file__"]
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # the variable has no value yet
+                used.append(cell.cell_contents)
         return [function.__code__, function.__defaults__, function.__kwdefaults__, used]
+
+
+@lru_cache(maxsize=4096)
+def names_used(code: CodeType, how: str, outside: str = "GLOBAL NAME DEREF") -> tuple[str, ...]:
+    """The variables of these scopes that code reads (``"LOAD_"``) or assigns (``"STORE_"``)."""
+    wanted = [how + scope for scope in outside.split()]
+    return tuple(dict.fromkeys(x.argval for x in _instructions(code) if x.opname in wanted))
+
+
+def global_names(code: CodeType) -> list[str]:
+    used = (x for how in ("LOAD_", "STORE_") for x in names_used(code, how, "GLOBAL NAME"))
+    return list(dict.fromkeys(used))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

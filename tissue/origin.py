@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tissue import checks
-from tissue.drafts import replacing
+from tissue.drafts import remove_leftovers, replacing
 from tissue.scenario import Scenario, shipped
 from tissue.userfiles import File, data_files, with_imports
 
@@ -55,7 +55,7 @@ class Origin:
         if now["script"][1] != earlier["script"][1]:
             raise ValueError(
                 f"{folder} holds a run of {earlier['script'][0]}, and {now['script'][0]} is "
-                "another script or has changed since. Resume with the script as it was, or start anew"
+                "another script or has changed since. Resume with it as it was, or start anew"
             )
         for name in {**earlier["files"], **now["files"]}:
             if earlier["files"].get(name) != now["files"].get(name):
@@ -70,10 +70,17 @@ class Origin:
         words += [word for setting in settings for word in ("--set", setting)]
         return {
             "command": shlex.join(words),
+            "sources": list(self.code),
             "data": {x.path: x.digest for x in self.data.values()},
         }
 
-    def copy_sources(self, folder: Path) -> None:
+    def copy_sources(self, folder: Path, earlier: Collection[str]) -> None:
+        """In place of the `earlier` ones, of a result that this one replaces."""
+        for path in list((folder / SOURCES).rglob("*")):
+            name = path.relative_to(folder / SOURCES).as_posix()
+            if name in earlier and name not in self.code:
+                path.unlink()
         for name, file in self.code.items():
+            remove_leftovers(folder / SOURCES / name)
             with replacing(folder / SOURCES / name) as draft:
                 draft.write_bytes(file.content or b"")

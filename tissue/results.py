@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -14,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue import checks, patterns, writing
+from tissue import checks, drafts, patterns, writing
 from tissue.checkpoints.keeper import Keeper
-from tissue.drafts import replacing
 from tissue.frames import batches
+from tissue.locks import exclusive
 from tissue.origin import SOURCES, Origin
 from tissue.recording import Recording
 from tissue.scenario import Experiment, Scenario
@@ -37,6 +38,19 @@ def unused(path: Path) -> Path:
     """The path itself or, if that is taken, the first free one of name-2, name-3 and so on."""
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(each for each in itertools.chain([path], others) if not each.exists())
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """The folder, for this process alone. A new one that stays empty is removed."""
+    checks.refuse_earlier(folder, (), overwrite=True)
+    is_new = not folder.exists()
+    try:
+        with exclusive(folder / ".lock", f"a run is under way in {folder}"):
+            yield
+    finally:
+        if is_new and folder.exists() and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def produce(
@@ -59,8 +73,10 @@ def produce(
         _rehearse(experiment)
         if not resume:
             writing.destination(folder / RECORDING, overwrite)
-        outdated = {MOVIE, *STILLS, *_summary(folder).get("files", ())}
+        earlier = _summary(folder)
+        outdated = {MOVIE, *STILLS, *earlier.get("files", ())}
 
+    keeper.readers = [experiment.summary, *experiment.figures.values(), *experiment.files.values()]
     tissue = experiment.tissue
     summary = {
         "format": FORMAT,
@@ -80,37 +96,53 @@ def produce(
         if tissue.recording and tissue.recording.path == (folder / RECORDING).resolve():
             for path in folder.iterdir():
                 if path.name in outdated:  # it shows the run that was replaced
-                    path.unlink()
-            origin.copy_sources(folder)
+                    _remove(path)
+            origin.copy_sources(folder, earlier.get("sources", ()))
             summary |= {"end_time": tissue.recording.times[-1], "complete": False}
             _write_summary(folder, summary)
     summary |= {"complete": True, **statistics(experiment, recording)}
     _write_summary(folder, summary)
 
     for name, write in experiment.files.items():
-        if resume:
-            (folder / name).unlink(missing_ok=True)
+        if resume or overwrite:
+            _remove(folder / name)
         write(recording, folder / name)
+    _remove_leftovers(folder, own_files)
     list(draw(recording, folder, title=experiment.title, color=experiment.color))
     for name, figure in experiment.figures.items():
-        figure(recording).savefig(folder / name, dpi=200, bbox_inches="tight")
+        with drafts.replacing(folder / name) as draft:
+            kind = Path(name).suffix[1:] or "png"
+            figure(recording).savefig(draft, format=kind, dpi=200, bbox_inches="tight")
     keeper.path.unlink()
     return plain(summary)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _remove_leftovers(folder: Path, own_files: Sequence[str]) -> None:
+    """What kills have left half written."""
+    writing.remove_leftovers(folder / RECORDING)
+    for name in SUMMARY, *own_files:
+        drafts.remove_leftovers(folder / name)
+    for draft in folder.glob(".draft-*"):  # of pictures
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager
 def _announced(keeper: Keeper, folder: Path) -> Iterator[None]:
     """While a run is being built, a kill leaves what it was to be, and a mistake leaves nothing."""
-    is_new, had_folder = not keeper.path.exists(), folder.exists()
-    if is_new:
+    if is_new := not keeper.path.exists():
         keeper.announce(folder / RECORDING)
     try:
         yield
     except Exception:
         if is_new:
             keeper.path.unlink()
-        if not had_folder and not any(folder.iterdir()):
-            folder.rmdir()
         raise
 
 
@@ -127,7 +159,8 @@ def statistics(experiment: Experiment, recording: Recording) -> dict[str, Any]:
     """What a summary says of the outcome of a finished run."""
     outcome = _stepping(experiment) | {"end_time": recording.times[-1]}
     outcome |= patterns.summary(recording)
-    return outcome | dict(experiment.summary(recording) if experiment.summary else {})
+    with checks.seeds_from(experiment.tissue.seed + 2**46):  # between those of the run
+        return outcome | dict(experiment.summary(recording) if experiment.summary else {})
 
 
 def _rehearse(experiment: Experiment) -> None:
@@ -206,7 +239,7 @@ def _summary(folder: Path) -> dict[str, Any]:
 
 def _write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     text = json.dumps(plain(summary), indent=2, ensure_ascii=False, default=str)
-    with replacing(folder / SUMMARY) as draft:
+    with drafts.replacing(folder / SUMMARY) as draft:
         draft.write_text(text + "\n", encoding="utf-8")
 
 

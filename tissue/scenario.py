@@ -61,7 +61,9 @@ class Experiment:
     def run(self, **options: Any) -> Recording:
         """Run the tissue. The options are those of `Tissue.run`."""
         every = (self.duration / _FRAMES or None) if self.every is None else self.every
-        return self.tissue.run(self.duration, **{"every": every, "record": self.record, **options})
+        options = {"every": every, "record": self.record, **options}
+        with checks.seeds_from(self.tissue.seed + 2**47):  # between those that building draws
+            return self.tissue.run(self.duration, **options)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import pandas as pd
 
 from tissue import checks, pedigree, percell, writing
 from tissue.cell import Cell, Cells, require_regulator
-from tissue.checkpoints.graph import copied
-from tissue.checkpoints.keeper import Keeper, keeper_for
+from tissue.checkpoints.forks import copied
+from tissue.checkpoints.keeper import Keeper, guarded, keeper_for
 from tissue.engine.stepper import Stepper, tidy
 from tissue.events import Events
 from tissue.initial import set_levels
@@ -343,6 +343,7 @@ class Tissue:
         values = population.by_input(self._stepper.listen())[population.living]
         return ReadOnlyFrame(values, population.labels, population.names("inputs"))
 
+    @guarded
     def run(
         self,
         duration: float,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import hashlib
 import logging
 import math
 import re
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 CHUNK_VALUES = 2**20
 _ROW_CHUNK_VALUES, _CHUNK_VARIABLES = 2**16, 64
 _APPENDED, _REWRITTEN = ("time", "row"), ("variable", "fate_name", "id")  # first dimensions
-_SMALL_CHUNK_VALUES = 2**15
+_SMALL_CHUNK_VALUES, _LATEST_ROWS = 2**15, 1000
 _EVERY_CHUNK: Any = {"write_empty_chunks": True}  # so that a missing one is known to be lost
 # zarr's default, blosc, reads past the end of a chunk that was cut short, and returns that.
 _COMPRESSOR: Any = {"id": "zstd", "level": 1, "checksum": True}
@@ -68,6 +70,14 @@ def remove_unpublished(path: Path) -> None:
         foreign = (x for x in path.glob("[!.]*") if not (x.is_dir() or x.suffix == ".partial"))
         if next(foreign, None) is None:
             shutil.rmtree(path)
+
+
+def remove_leftovers(path: Path, since: float = -math.inf) -> None:
+    """Remove the folders that runs which were cut short have left beside a recording."""
+    for other in path.parent.glob(f"{glob.escape(path.name)}.*-*"):
+        ours = re.fullmatch(r"\.(partial|old)-[0-9a-f]{6}", other.name.removeprefix(path.name))
+        if ours and other.stat().st_mtime >= since and path.exists():
+            shutil.rmtree(other, ignore_errors=True)
 
 
 def _beside(path: Path, purpose: str) -> Path:
@@ -131,12 +141,23 @@ class Writer:
 
     def position(self) -> dict[str, Any]:
         """How far the writing has come, for a checkpoint."""
+        shapes = {name: array.shape for name, array in self._arrays.items()}
         return {
             "beside": self.folder.name.removeprefix(self.path.name),
             "n_frames": self.n_written,
             "n_rows": int(self._n_rows),
-            "shapes": {name: array.shape for name, array in self._arrays.items()},
+            "shapes": shapes,
+            "latest": self._latest(shapes),
         }
+
+    def _latest(self, shapes: dict[str, Any]) -> str:
+        """A digest of the seed and of the last that was written, which tells runs apart."""
+        digest = hashlib.sha256(str(self._group.attrs.get("seed")).encode())
+        for name in sorted(x for x in shapes if x in FRAME_ARRAYS or x.startswith(ROW)):
+            length, *widths = shapes[name]
+            first = max(0, length - (_LATEST_ROWS if name.startswith(ROW) else 1))
+            digest.update(self._arrays[name][slice(first, length), *map(slice, widths)].tobytes())
+        return digest.hexdigest()
 
     def _reopen(self, position: dict[str, Any]) -> None:
         """Check that all is there which was written by then. Nothing changes until `rewind`."""
@@ -160,6 +181,13 @@ class Writer:
             }
         for name, array in self._arrays.items():
             require_chunks(self.folder, name, self._shapes[name], array.chunks)
+        with reporting_damage(self.folder, *DAMAGE):
+            latest = self._latest(self._shapes)
+        if latest != position["latest"]:
+            lost = "" if beside.exists() else f", whose frames were in {beside.name}"
+            raise ValueError(
+                f"{self.folder} is not of the run that the checkpoint is of{lost}; start anew"
+            )
 
     def rewind(self) -> None:
         """Drop what was written after the checkpoint."""

@@ -13,6 +13,8 @@ import numpy as np
 from tissue import checks
 from tissue.drafts import replacing
 
+# The attributes of all objects that are state belong to the format. To change one, raise
+# the version, convert older nodes in `state_of`, and add a file with tests/stored_checkpoint.py.
 FORMAT, FORMAT_VERSION = "tissue-checkpoint", 1
 _DAMAGE = (
     zipfile.BadZipFile,

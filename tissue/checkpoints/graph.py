@@ -7,8 +7,7 @@ an object is given its later content in place, and whatever shares it still does
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
@@ -16,13 +15,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tissue.checkpoints.parts import BUILT_IN, KINDS, Parts, is_file, is_ours, is_used_up, kind_of
-from tissue.fingerprint import Fingerprint
+from tissue.checkpoints import foreign
+from tissue.checkpoints.parts import (
+    BUILT_IN,
+    KINDS,
+    STATE_MODULES,
+    Parts,
+    is_harmless,
+    is_ours,
+    kind_of,
+)
 from tissue.lattice import Lattice
 from tissue.regulator import Regulator
 
 _PLAIN = {type(None), bool, int, float, str}
 _UNCHANGING = (Regulator, Lattice, CodeType, pd.Index)
+_BOUND = ("method", "partial")
+_DEEPEST = 150  # decoding takes four of Python's thousand frames for each level
 
 
 class UnsavableError(TypeError):
@@ -30,7 +39,7 @@ class UnsavableError(TypeError):
 
 
 def _is_numbers(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and not value.dtype.hasobject
+    return type(value) is np.ndarray and not value.dtype.hasobject
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -46,7 +55,7 @@ class Beginning:
         self.objects: dict[str, Any] = {}
         self.addresses: dict[int, str] = {}
         self.homes: dict[int, dict[str, Any]] = {}  # the globals of each piece of code
-        self.digests: dict[int, str] = {}  # of what cannot be taken apart, and might change
+        self.digests: dict[int, str | None] = {}  # of what is not taken apart, and might change
         stack = [("", root)]
         while stack:
             address, value = stack.pop()
@@ -55,83 +64,111 @@ class Beginning:
             self.objects[address], self.addresses[id(value)] = value, address
             if _is_numbers(value) or isinstance(value, Lattice | pd.Index):
                 continue
-            if kind := kind_of(value):
+            if (kind := kind_of(value)) and not foreign.plain_graph_digest(value):
                 parts = KINDS[kind].split(value).items()
                 stack += reversed(
                     [(f"{address}/{x}", part) for x, part in parts if type(part) not in _PLAIN]
                 )
-            elif hasattr(value, "__setitem__"):
-                self.digests[id(value)] = Fingerprint(value).digest
+            else:
+                self.digests[id(value)] = foreign.digest_of(value)
             if isinstance(value, FunctionType):
                 self.homes |= {id(code): value.__globals__ for code in _codes(value.__code__)}
 
 
 class Encoder:
-    """Without a `beginning`, the nodes are for a copy in memory, which shares `shared`."""
+    """Without a `beginning`, the nodes are for a copy in memory.
 
-    def __init__(self, root: Any, beginning: Beginning | None = None) -> None:
+    What that cannot make is in `shared`, each with what it is called. So are the regulators, but
+    for those whose ids are in `apart`.
+    """
+
+    def __init__(
+        self, root: Any, beginning: Beginning | None = None, apart: Collection[int] = ()
+    ) -> None:
         self.nodes: list[Any] = []
         self.arrays: list[np.ndarray] = []
-        self.shared: list[Any] = []
+        self.shared: list[tuple[Any, str]] = []
         self.homes: dict[int, dict[str, Any]] = {}
-        self._beginning = beginning
-        self._seen: dict[int, tuple[int, Any]] = {}  # with each object, so its id stays its own
+        self.objects: dict[int, Any] = {}  # kept, so that each id stays its own
+        self._beginning, self._apart, self._depth = beginning, apart, 0
+        self._places: dict[int, int] = {}
         self._encode(root, "the tissue")
+        self._join_views()
 
     def _encode(self, value: Any, called: str) -> Any:
         if type(value) in _PLAIN:
             return value
-        if id(value) not in self._seen:
-            self._seen[id(value)] = place, _ = len(self.nodes), value
+        if id(value) not in self._places:
+            if self._depth == _DEEPEST:
+                raise UnsavableError(f"{called} holds objects that are nested over {_DEEPEST} deep")
+            place = self._places[id(value)] = len(self.nodes)
+            self.objects[id(value)] = value
             self.nodes.append(None)
+            self._depth += 1
             self.nodes[place] = self._node(value, called)
-        return [self._seen[id(value)][0]]
+            self._depth -= 1
+        return [self._places[id(value)]]
 
     def _node(self, value: Any, called: str) -> list[Any]:
         address = self._beginning.addresses.get(id(value)) if self._beginning else None
         if _is_numbers(value):
-            self.arrays.append(value)
-            return ["array", address, len(self.arrays) - 1]
+            return ["array", address, None]
         if isinstance(value, type) and (is_ours(value) or value in BUILT_IN.values()):
             return ["class", None, f"{value.__module__}:{value.__qualname__}"]
-        kind = kind_of(value)
-        if self._beginning is None and (
-            kind in (None, "namespace") or isinstance(value, _UNCHANGING)
-        ):
-            self.shared.append(self._for_a_copy(value, called))
-            return ["shared", None, len(self.shared) - 1]
-        if kind is None or (address is not None and isinstance(value, _UNCHANGING)):
-            self._require_unchanged(value, address, called)
+        kind, unchanging = kind_of(value), isinstance(value, _UNCHANGING)
+        if self._beginning is None:
+            whole = kind in (None, "namespace") or unchanging or foreign.plain_graph_digest(value)
+            if whole and id(value) not in self._apart:
+                self.shared.append((value, called))
+                return ["shared", None, len(self.shared) - 1]
+        elif address is None:
+            if kind in ("code", "namespace"):
+                raise UnsavableError(f"{called} was defined or imported during the run")
+            if kind in _BOUND and not is_harmless(value):
+                kind = None
+        elif unchanging or self._is_as_it_was(value, self._beginning.digests):
             return ["known", address, None]
-        if address is None and kind in ("code", "namespace"):
-            raise UnsavableError(f"{called} was defined or imported during the run")
+        if kind is None:
+            raise UnsavableError(f"{called} holds a {type(value).__name__}, which cannot be saved")
         parts, names = KINDS[kind].split(value), {}
         if isinstance(value, FunctionType):
             self.homes[id(value.__code__)] = value.__globals__
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
                 self._encode(cell, f"{name!r} of {value.__name__}")
             names = {x: f"{x.lstrip('.')!r} of {value.__name__}" for x in parts}
+        elif called == "the tissue" and "._memory" in parts:
+            names = {"._memory": "tissue.memory"}
         return [
             kind,
             address,
             {x: self._encode(part, names.get(x, called)) for x, part in parts.items()},
         ]
 
-    def _for_a_copy(self, value: Any, called: str) -> Any:
-        if not is_used_up(value) or is_file(value):
-            return value
-        try:
-            return copy.copy(value)
-        except TypeError:
-            raise UnsavableError(
-                f"{called} is a {type(value).__name__}, which cannot be copied"
-            ) from None
+    @staticmethod
+    def _is_as_it_was(value: Any, digests: dict[int, str | None]) -> bool:
+        kept = id(value) in digests and not foreign.is_used_up(value)
+        return kept and digests[id(value)] == foreign.digest_of(value)
 
-    def _require_unchanged(self, value: Any, address: str | None, called: str) -> None:
-        assert self._beginning is not None
-        digest = self._beginning.digests.get(id(value))
-        if address is None or is_used_up(value) or (digest and digest != Fingerprint(value).digest):
-            raise UnsavableError(f"{called} holds a {type(value).__name__}, which cannot be saved")
+    def _join_views(self) -> None:
+        """Store the arrays. Those that share memory must go on doing so."""
+        families: dict[int, list[np.ndarray]] = {}
+        for array in filter(_is_numbers, self.objects.values()):
+            families.setdefault(id(_base(array)), []).append(array)
+        for family in families.values():
+            base = _base(family[0]) if len(family) > 1 else family[0]
+            whole = self._encode(base, "")
+            self.nodes[whole[0]][2] = len(self.arrays)
+            self.arrays.append(base)
+            for view in (x for x in family if x is not base):
+                node = self.nodes[self._places[id(view)]]
+                start = view.ctypes.data - base.ctypes.data
+                node[::2] = "view", [whole, start, view.shape, view.strides]
+
+
+def _base(array: np.ndarray) -> np.ndarray:
+    base: Any = array.base
+    usable = _is_numbers(base) and base.flags.forc and base.dtype == array.dtype
+    return base if usable and array.flags.writeable and array.size else array
 
 
 class Decoder:
@@ -172,14 +209,27 @@ class Decoder:
         own = self._known.get(address) if self._in_place else None
         if name == "array":
             return self._array(own, self._arrays[content])
+        if name == "view":
+            whole, start, shape, strides = content
+            base = self._decode(whole)
+            view = np.ndarray(shape, base.dtype, base.ravel("K"), start, strides)
+            return self._array(own, view) if self._in_place else view
         kind = KINDS[name]
         if kind.fill is None:
-            return kind.make(self._parts(content))
+            parts = self._parts(content)
+            if name in _BOUND and kind_of(own) == name:
+                return own
+            made = kind.make(parts)
+            if name in _BOUND and self._in_place and not is_harmless(made):
+                raise ValueError(f"it names {made!r}, which is no part of a tissue")
+            return made
         if own is None or kind_of(own) != name:
             first = {x: self._decode(content[x]) for x in kind.first if x in content}
             if place in self._made:  # by way of its class, whose methods may name it
                 return self._made[place]
             own = kind.make(first | {"home": self._homes.get(id(first.get("code")))})
+            if kind_of(own) != name:
+                raise ValueError(f"it names a {type(own).__name__}, which is no part of a tissue")
         self._made[place] = own
         if name == "cell":  # last, since the function that it belongs to is still being made
             self._cells.append((own, content))
@@ -195,21 +245,13 @@ class Decoder:
         ):
             own[...] = stored
             return own
-        return stored if self._in_place else stored.copy()
+        return stored if self._in_place else stored.copy("K")
 
 
 def _class(name: str) -> type:
     module, _, qualified = name.partition(":")
-    ours = module.startswith("tissue.") and "__" not in module and "scenarios" not in module
+    ours = module in STATE_MODULES
     found = getattr(import_module(module), qualified, None) if ours else BUILT_IN.get(qualified)
     if not isinstance(found, type) or not (is_ours(found) or found in BUILT_IN.values()):
         raise ValueError(f"it names the class {name}, which is no part of a tissue")
     return found
-
-
-def copied(root: Any) -> Any:
-    """A copy whose functions see copies of the variables that they use."""
-    encoded = Encoder(root)
-    scopes = {id(home): dict(home) for home in encoded.homes.values()}
-    homes = {code: scopes[id(home)] for code, home in encoded.homes.items()}
-    return Decoder(encoded.nodes, encoded.arrays, encoded.shared, homes, in_place=False).root

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import glob
 import logging
-import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import wraps
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import numpy as np
-
-from tissue import checks, writing
-from tissue.checkpoints import files
+from tissue import checks, drafts, writing
+from tissue.checkpoints import files, foreign
+from tissue.checkpoints.forks import minding_the_parent
 from tissue.checkpoints.graph import Beginning, Decoder, Encoder, UnsavableError
-from tissue.checkpoints.parts import is_users
+from tissue.checkpoints.parts import is_users, kind_of
 from tissue.fingerprint import Fingerprint
+from tissue.locks import exclusive
 from tissue.protocol import describe
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 SECONDS = 30.0
 _LEAST_WORK = 20  # by default, times as long as the last checkpoint took
+
+_Run = TypeVar("_Run", bound=Callable[..., Any])
 
 
 class Keeper:
@@ -38,6 +40,11 @@ class Keeper:
     about
         Plain data that vouches for the script and its inputs. Without it, the starting state and
         all that the callbacks use must be as they were.
+
+    Attributes
+    ----------
+    readers
+        Functions that are called after the run, whose variables are kept as a callback's are.
     """
 
     def __init__(self, path: str | Path, seconds: float | None = None, about: Any = None) -> None:
@@ -46,6 +53,7 @@ class Keeper:
             seconds if seconds is None else checks.number("checkpoint_every", seconds, least=0)
         )
         self.header: dict[str, Any] = {}
+        self.readers: list[Any] = []
         self._warned = False
 
     def announce(self, recording: Path, setting: Any = None) -> None:
@@ -61,24 +69,32 @@ class Keeper:
 
     def begin(self, tissue: Tissue, run: Mapping[str, Any], to: Any, anew: bool) -> writing.Target:
         """Check an earlier checkpoint, or start one. Returns where the frames go."""
-        self._tissue, self._beginning = tissue, Beginning(_root(tissue))
+        self._root = {"tissue": tissue, "generators": foreign.GENERATORS, "readers": self.readers}
+        self._root["seeds"] = checks.seeds_to_come()
+        self._tissue, self._beginning = tissue, Beginning(self._root)
+        # The tissue lets go of a callback that is done, but what that has done must be kept.
+        self._callbacks = [x for x in self._beginning.objects.values() if _is_callback(x)]
         self._wait(0.0)
         setting = _setting(tissue, run, None if self._about else self._beginning)
         earlier = (
             files.header_of(self.path) if self.path.exists() else {}
         )  # nothing else is replaced
         self.header, recording = {} if anew else earlier, Path(to).expanduser()
+        progress = self.header.get("progress")
         for name, digest in (self.header.get("setting") or {}).items():
-            if setting.get(name) != digest:
+            if setting.get(name) != digest and (progress or not self._about):
                 raise ValueError(
                     f"{self.path} is of a run with {name}, so this one cannot go on from it. "
                     "Undo the change, give a seed to whatever is random, or start anew"
                 )
-        if progress := self.header.get("progress"):
+        if progress:
             self._state = files.state_of(self.path, self.header["n_arrays"])
             return writing.Target(recording, progress["written"])
-        if self.header.get("setting") and not self.header["replaces"]:
-            writing.remove_unpublished(recording)
+        if self.header.get("setting"):  # it was killed before its first checkpoint
+            writing.remove_leftovers(recording, since=self.path.stat().st_mtime)
+            if not self.header["replaces"]:
+                writing.remove_unpublished(recording)
+        drafts.remove_leftovers(self.path)
         recording = writing.destination(
             recording, anew or bool(self.header.get("setting") or self.header.get("replaces"))
         )
@@ -92,11 +108,10 @@ class Keeper:
         known, (nodes, arrays) = self._beginning, vars(self).pop("_state")
         try:
             root = Decoder(nodes, arrays, known.objects, known.homes, in_place=True).root
-        except (LookupError, TypeError, ValueError, AttributeError, ImportError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise ValueError(f"{self.path} does not fit this tissue: {error!r}") from None
         recorder.resume(root["recorder"])
-        for draft in self.path.parent.glob(f".{glob.escape(self.path.stem)}.*.draft*"):
-            draft.unlink()
+        drafts.remove_leftovers(self.path)
         self._wait(0.0)
         return progress["frame"], progress["complete"]
 
@@ -112,7 +127,8 @@ class Keeper:
         started = perf_counter()
         state, written = recorder.settle()
         try:
-            encoded = Encoder(_root(self._tissue) | {"recorder": state}, self._beginning)
+            root = self._root | {"callbacks": self._callbacks, "recorder": state}
+            encoded = Encoder(root, self._beginning)
         except UnsavableError as error:
             if not self._warned:
                 advice = "%s; a resumed run goes back to before t = %g. Keep state in tissue.memory"
@@ -143,23 +159,38 @@ def keeper_for(checkpoint: Any, seconds: float | None, to: Any) -> Keeper | None
     return checkpoint if isinstance(checkpoint, Keeper) else Keeper(checkpoint, seconds)
 
 
-def _root(tissue: Tissue) -> dict[str, Any]:
-    """Callbacks may draw from NumPy's and Python's global generators."""
-    generators = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
-    return {"tissue": tissue, "generators": generators}
+def guarded(run: _Run) -> _Run:
+    """For `Tissue.run`: no two runs write one checkpoint, and a fork minds its parent."""
+
+    @wraps(run)
+    def guarded_run(tissue: Tissue, *arguments: Any, **options: Any) -> Any:
+        lock: AbstractContextManager[None] = nullcontext()
+        if isinstance(given := options.get("checkpoint"), str | Path):
+            path = Path(given).expanduser()
+            lock = exclusive(path.with_name(f".{path.name}.lock"), f"a run is using {path}")
+        with lock, minding_the_parent(tissue):
+            return run(tissue, *arguments, **options)
+
+    return cast(_Run, guarded_run)
+
+
+def _is_callback(value: Any) -> bool:
+    kind = kind_of(value) if callable(value) else None
+    return kind in ("function", "method", "partial") or bool(
+        kind and is_users(type(value).__module__)
+    )
 
 
 def _setting(tissue: Tissue, run: Mapping[str, Any], beginning: Beginning | None) -> dict[str, str]:
     """Digests of what a checkpoint does not bring back, by what it means if one differs."""
     described, lattice = describe(tissue), tissue.lattice
-    models = [
-        {x: each[x] for x in ("name", "variables", "inputs")} for each in described["regulators"]
-    ]
+    regulators = [group.regulator for group in tissue._population.groups]
+    models = [[x.describe(), x.basis and x.basis.profiles] for x in regulators]
     parts = {
         "another duration, every or record": [tissue.time, *run.values()],
         "another seed": tissue.seed,
         "another step or method": [described["dt"], described["method"]],
-        "another lattice": [lattice.starts, lattice.sources, lattice.weights],
+        "another lattice": [lattice.starts, lattice.sources, lattice.weights, lattice.positions],
         "other regulators": models,
     }
     if beginning is not None:
@@ -181,5 +212,7 @@ def _setting(tissue: Tissue, run: Mapping[str, Any], beginning: Beginning | None
 def _code(functions: list[Any], tissue: Tissue) -> str:
     modules = frozenset(each.__module__ for each in functions)
     return Fingerprint(
-        [functions, tissue.memory], modules, skipping=(tissue, tissue._population)
+        [functions, tissue.memory],
+        modules,
+        skipping=(tissue, tissue._population, *foreign.GENERATORS),
     ).digest

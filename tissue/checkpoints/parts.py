@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import collections
 import enum
-import io
 import random
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, cached_property, partial
@@ -32,7 +31,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tissue.engine.rewriting import names_in
+from tissue.checkpoints.foreign import is_graph
+from tissue.fingerprint import global_names
 
 Parts = dict[str, Any]
 
@@ -49,8 +49,19 @@ class Kind(NamedTuple):
 _COLLECTIONS = (list, set, dict, tuple, frozenset, collections.deque, SimpleNamespace)
 _COLLECTIONS += (collections.Counter, collections.defaultdict, collections.OrderedDict)  # type: ignore
 _GENERATORS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox)
+_GENERATORS += (np.random.SFC64,)  # type: ignore[assignment]
 # The only classes from outside this package that a file can name.
 BUILT_IN = {x.__name__: x for x in (*_COLLECTIONS, *_GENERATORS, int, float, str, bool, object)}
+# The modules whose objects are state. Of the engine only the clock is: the rest holds addresses.
+# A file can name their classes, so none belongs here that loads code, as sweeps and formulas do.
+_STATE_MODULES = """
+    cell contact_signals events fates fields group lattice medium pedigree population readonly
+    regulator rounds rules scenario schedules selection settings signals simulation transcriptome
+    triangulation engine.stepper landscape.regulator bursting.limit bursting.network
+    bursting.regulator bursting.thinning agrn.edits agrn.gates agrn.lineage agrn.modelfile
+    agrn.regulator agrn.script agrn.settings agrn.tiles agrn.wiring
+"""
+STATE_MODULES = {f"tissue.{name}" for name in _STATE_MODULES.split()}
 
 
 @cache
@@ -66,14 +77,15 @@ def is_users(module: str | None) -> bool:
 
 
 def is_ours(kind: type) -> bool:
-    """Of the engine only the clock is state. The rest holds addresses, and is made anew."""
-    module = kind.__module__
-    inside = module.startswith("tissue.") and not module.startswith("tissue.engine.")
-    return (inside and kind.__name__ != "Recording") or module == "tissue.engine.stepper"
+    return kind.__module__ in STATE_MODULES
 
 
 def kind_of(value: Any) -> str | None:
     """None for what is taken as it is, such as a library's function or a recording."""
+    if type(value) in _BY_TYPE:
+        return _BY_TYPE[type(value)]
+    if isinstance(value, np.ndarray):  # a subclass holds more than its items, such as a mask
+        return None
     for classes, name in _BY_CLASS:
         if isinstance(value, classes):
             return name
@@ -86,24 +98,32 @@ def kind_of(value: Any) -> str | None:
         own = is_users(value.__name__ if isinstance(value, ModuleType) else value.__module__)
         return "namespace" if own and not isinstance(value, enum.EnumType) else None
     kind = type(value)
-    if isinstance(value, getattr(sys.modules.get("networkx"), "Graph", ())):
+    if is_graph(value):
         return None if getattr(value, "frozen", False) else "object"
     plain = kind in (object, SimpleNamespace) or is_ours(kind) or is_users(kind.__module__)
     return "object" if plain else None
 
 
-def is_used_up(value: Any) -> bool:
-    """Whether reading it changes it, in a way that cannot be kept."""
-    console = any(value is each for each in (sys.stdout, sys.stderr))
-    return not (console or (is_file(value) and value.closed)) and isinstance(value, Iterator)
-
-
-def is_file(value: Any) -> bool:
-    return isinstance(value, io.IOBase)
+def is_harmless(function: Any) -> bool:
+    """Whether a file may bind it to an owner or arguments. A library's could run anything."""
+    if isinstance(function, partial):
+        return is_harmless(function.func)
+    if isinstance(function, MethodType | BuiltinMethodType):
+        owners = ("items", "dict", "object", "generator", "random state", "random")
+        own = kind_of(getattr(function, "__func__", None)) == "function"
+        return own or kind_of(function.__self__) in owners
+    if isinstance(function, FunctionType | type) and function.__module__ in STATE_MODULES:
+        return True
+    return callable(function) and kind_of(function) in ("function", "namespace", "object")
 
 
 def _split_items(value: Any) -> Parts:
     return {"class": type(value), **{str(k): each for k, each in enumerate(value)}}
+
+
+def _attributes(container: Any) -> Parts:
+    """Those of a subclass."""
+    return _split_object(container) if hasattr(container, "__dict__") else {}
 
 
 def _items(parts: Parts) -> list[Any]:
@@ -115,13 +135,14 @@ def _fill_items(value: Any, parts: Parts) -> None:
     if isinstance(value, collections.deque):
         collections.deque.__init__(value, (), parts["maxlen"])
     (value.update if isinstance(value, set) else value.extend)(_items(parts))
+    _fill_object(value, parts)
 
 
 def _split_dict(value: dict) -> Parts:
     parts = {"class": type(value), "factory": getattr(value, "default_factory", None)}
     for k, (key, each) in enumerate(value.items()):
         parts |= {f"[{key}]": each} if type(key) is str else {f"key {k}": key, f"value {k}": each}
-    return parts
+    return parts | _attributes(value)
 
 
 def _fill_dict(value: Any, parts: Parts) -> None:
@@ -133,6 +154,7 @@ def _fill_dict(value: Any, parts: Parts) -> None:
         if name.startswith(("[", "value ")):
             key = name[1:-1] if name[0] == "[" else parts[name.replace("value", "key")]
             base.__setitem__(value, key, each)
+    _fill_object(value, parts)
 
 
 def _split_object(value: Any) -> Parts:
@@ -165,8 +187,8 @@ def _empty(parts: Parts) -> Any:
 
 
 def _split_function(function: FunctionType) -> Parts:
-    outside, names = function.__globals__, names_in(function.__code__)
-    used = dict.fromkeys(x for x in names if x in outside and not x.startswith("__"))
+    outside, names = function.__globals__, global_names(function.__code__)
+    used = [x for x in names if x in outside and not x.startswith("__")]
     return {
         "code": function.__code__,
         "closure": function.__closure__,
@@ -180,7 +202,7 @@ def _split_function(function: FunctionType) -> Parts:
 def _fill_function(function: FunctionType, parts: Parts) -> None:
     function.__defaults__, function.__kwdefaults__ = parts["defaults"], parts["keywords"]
     vars(function).update(parts["attributes"] or {})
-    usable = set(names_in(function.__code__))
+    usable = global_names(function.__code__)
     function.__globals__.update({x[1:]: parts[x] for x in parts if x[0] == "." and x[1:] in usable})
 
 
@@ -200,22 +222,31 @@ def _split_namespace(value: Any) -> Parts:
     own = (
         x for x in members if not x[0].startswith(("__", "_abc")) or isinstance(x[1], FunctionType)
     )
-    return {f".{name}": each for name, each in own}
+    parts = {f".{name}": each for name, each in own}
+    # These are never put back, but lead to more of the variables that methods use.
+    parts |= {f"base {k}": x for k, x in enumerate(getattr(value, "__bases__", ()))}
+    for name, each in members:
+        if isinstance(each, staticmethod | classmethod | property | cached_property):
+            inner = (x for x in ("__func__", "fget", "fset", "func") if hasattr(each, x))
+            parts |= {f"{x} of {name}": getattr(each, x) for x in inner}
+    return parts
 
 
 def _fill_namespace(value: Any, parts: Parts) -> None:
     for name, each in parts.items():
-        if vars(value).get(name[1:], parts) is not each:
+        if name[0] == "." and vars(value).get(name[1:], parts) is not each:
             setattr(value, name[1:], each)
 
 
 def _method(parts: Parts) -> Any:
-    if str(parts["name"]).startswith("__"):
-        raise ValueError(f"{parts['name']!r} is no ordinary method")
+    if "function" in parts:
+        return MethodType(parts["function"], parts["owner"])
     return getattr(parts["owner"], parts["name"])
 
 
 def _split_method(value: Any) -> Parts:
+    if kind_of(getattr(value, "__func__", None)) == "function":  # its name may be a decorator's
+        return {"owner": value.__self__, "function": value.__func__}
     return {"owner": value.__self__, "name": value.__name__}
 
 
@@ -266,8 +297,22 @@ def _index(parts: Parts) -> pd.Index:
     return pd.Index(values, dtype=values.dtype, name=parts["names"][0], tupleize_cols=False)
 
 
-def _generator_state(value: Any) -> Parts:
-    return {"class": type(value.bit_generator), "state": value.bit_generator.state}
+def _split_generator(value: Any) -> Parts:
+    bits = value.bit_generator
+    return {"class": type(bits), "state": bits.state, "seed": getattr(bits.seed_seq, "state", None)}
+
+
+def _generator(parts: Parts) -> np.random.Generator:
+    if parts["class"] not in _GENERATORS:
+        raise ValueError(f"{parts['class']!r} is none of NumPy's generators")
+    return np.random.Generator(parts["class"](0))
+
+
+def _fill_generator(value: Any, parts: Parts) -> None:
+    """What it spawns follows from its seed, and not from its state."""
+    if parts["seed"]:
+        value.bit_generator.__init__(np.random.SeedSequence(**parts["seed"]))
+    value.bit_generator.state = parts["state"]
 
 
 def _objects(parts: Parts) -> np.ndarray:
@@ -288,6 +333,10 @@ def _from_code(parts: Parts) -> FunctionType:
     return FunctionType(parts["code"], parts["home"], closure=parts["closure"])
 
 
+def _split_code(code: CodeType) -> Parts:
+    return {str(k): x for k, x in enumerate(x for x in code.co_consts if isinstance(x, CodeType))}
+
+
 def _unmade(_: Parts) -> Any:
     raise ValueError("it names a module, a class or code that the script does not have")
 
@@ -296,15 +345,15 @@ KINDS: dict[str, Kind] = {
     "tuple": Kind(_split_items, lambda p: tuple.__new__(p["class"], _items(p))),
     "frozenset": Kind(_split_items, lambda p: frozenset(_items(p))),
     "items": Kind(
-        lambda x: _split_items(x) | {"maxlen": getattr(x, "maxlen", None)}, _empty, _fill_items
+        lambda x: _split_items(x) | _attributes(x) | {"maxlen": getattr(x, "maxlen", None)},
+        _empty,
+        _fill_items,
     ),
     "dict": Kind(_split_dict, _empty, _fill_dict),
     "object": Kind(_split_object, _empty, _fill_object),
     "function": Kind(_split_function, _from_code, _fill_function, ("code", "closure")),
     "cell": Kind(_split_cell, lambda _: CellType(), _fill_cell),
-    "code": Kind(
-        lambda x: {str(k): c for k, c in enumerate(x.co_consts) if isinstance(c, CodeType)}, _unmade
-    ),
+    "code": Kind(_split_code, _unmade),
     "namespace": Kind(_split_namespace, _unmade, _fill_namespace),
     "method": Kind(_split_method, _method),
     "partial": Kind(
@@ -318,6 +367,10 @@ KINDS: dict[str, Kind] = {
     "slice": _value(slice, "start", "stop", "step"),
     "path": Kind(lambda x: {"text": str(x)}, lambda p: Path(p["text"])),
     "bytes": Kind(lambda x: {"text": x.hex()}, lambda p: bytes.fromhex(p["text"])),
+    "number": Kind(
+        lambda x: {"dtype": x.dtype.str, "bytes": x.tobytes().hex()},
+        lambda p: np.frombuffer(bytes.fromhex(p["bytes"]), p["dtype"])[0],
+    ),
     "scalar": Kind(lambda x: {"array": np.array(x)}, lambda p: p["array"][()]),
     "objects": Kind(
         lambda x: _split_items(list(x.flat)) | {"shape": x.shape},
@@ -336,11 +389,7 @@ KINDS: dict[str, Kind] = {
         _fill_table,
         ("series",),
     ),
-    "generator": Kind(
-        _generator_state,
-        lambda p: np.random.Generator(p["class"](0)),
-        lambda x, p: setattr(x.bit_generator, "state", p["state"]),
-    ),
+    "generator": Kind(_split_generator, _generator, _fill_generator),
     "random state": Kind(
         lambda x: {"state": x.get_state(legacy=False)},
         lambda _: np.random.RandomState(0),
@@ -352,6 +401,7 @@ KINDS: dict[str, Kind] = {
         lambda x, p: x.setstate(p["state"]),
     ),
 }
+_BY_TYPE: dict[type, str] = {tuple: "tuple", list: "items", dict: "dict", np.ndarray: "objects"}
 _BY_CLASS: list[tuple[Any, str]] = [
     (enum.Enum, "enum"),
     (tuple, "tuple"),
@@ -363,13 +413,13 @@ _BY_CLASS: list[tuple[Any, str]] = [
     (MethodType, "method"),
     (partial, "partial"),
     (Fraction, "fraction"),
+    (np.number | np.bool_, "number"),
     (np.generic, "scalar"),
     (complex, "complex"),
     (range, "range"),
     (slice, "slice"),
     (PurePath, "path"),
     (bytes, "bytes"),
-    (np.ndarray, "objects"),
     (sparse.csr_array, "sparse"),
     (pd.Index, "index"),
     (pd.DataFrame | pd.Series, "table"),

@@ -1,5 +1,7 @@
 """``tissue list`` and ``tissue run``."""
 
+import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +44,20 @@ def run(
     checkpoint_every: float | None,
 ) -> None:
     """Run a scenario, and write its recording, summary, figures and movie."""
-    from tissue import results
+    from tissue import checks, results
     from tissue.origin import Origin
     from tissue.scenario import load
 
     if resume and (overwrite or (out and out.resolve() != resume.resolve())):
         raise click.UsageError("--resume goes on in its own folder, without --out or --overwrite")
-    with reporting(name):
+    with reporting(name), ExitStack() as held:
         scenario = load(name)
         settings = settings if seed is None else (*settings, f"seed={seed}")
         usual = Path("results", scenario.name)
         folder = (resume or out or (usual if overwrite else results.unused(usual))).expanduser()
+        go_on = f"tissue run {shlex.quote(name)} --resume {shlex.quote(str(folder))}"
+        held.enter_context(checks.advising_when_full(folder, f"Make room, and go on with: {go_on}"))
+        held.enter_context(results.claimed(folder))
         if resume and results.is_complete(folder):
             click.echo(f"The run in {folder} is complete, so there is nothing to resume.")
             return
@@ -71,7 +76,7 @@ def run(
         try:
             summary = results.produce(scenario, parameters, folder, origin, **options)
         except KeyboardInterrupt:
-            click.echo(f"\nStopped. To go on: tissue run {name} --resume {folder}", err=True)
+            click.echo(f"\nStopped. To go on: {go_on}", err=True)
             if not had_frames and (folder / results.RECORDING).exists():
                 click.echo(
                     f"The frames so far are kept; draw them with: tissue render {folder}", err=True

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
-from tissue.drafts import replacing
+from tissue.drafts import remove_leftovers, replacing
+from tissue.locks import exclusive
 from tissue.studies.table import Table
 
 FORMAT = "tissue-sweep"
@@ -81,13 +80,7 @@ def _shown(parameters: list[dict[str, Any]]) -> str:
 @contextmanager
 def claimed(folder: Path, plan: Mapping[str, Any], overwrite: bool) -> Iterator[Table]:
     """The table, for this process alone to add to."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise FileExistsError(f"a sweep is running in {folder}; wait for it, or stop it") from None
-    try:
+    with exclusive(folder / ".lock", f"a sweep is running in {folder}"):
         if overwrite and (folder / PLAN).exists():
             for path in *(folder / DIAGRAMS).glob("*.png"), folder / RESULTS, folder / PLAN:
                 path.unlink(missing_ok=True)
@@ -96,8 +89,6 @@ def claimed(folder: Path, plan: Mapping[str, Any], overwrite: bool) -> Iterator[
             stamp = {"format": FORMAT, "format_version": FORMAT_VERSION}
             with replacing(folder / PLAN) as draft:
                 draft.write_text(json.dumps({**stamp, **plan}, indent=2) + "\n")
-        for draft in folder.glob(".results.*.draft.csv"):  # left by a kill
-            draft.unlink()
+        remove_leftovers(folder / PLAN)
+        remove_leftovers(folder / RESULTS)
         yield table_of(folder, plan)
-    finally:
-        lock.release()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import logging
 import tempfile
 from collections.abc import Mapping
@@ -87,14 +86,12 @@ def sweep(
         if overwrite or not stored:
             some = dict.fromkeys([0, plan.n_runs // 2, plan.n_runs - 1])
             runner.require_seeding(map(plan.run, some), replicated=plan.replicates > 1)
-        try:
-            with folders.claimed(folder, described, overwrite) as table:
-                _fill(table, plan, missing(table), runner, progress)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            advice = "The rows so far are kept; make room, and run the same sweep again to carry on"
-            raise OSError(error.errno, f"no room to write in {folder}. {advice}") from error
+        advice = "The rows so far are kept; make room, and run the same sweep again to carry on"
+        with (
+            checks.advising_when_full(folder, advice),
+            folders.claimed(folder, described, overwrite) as table,
+        ):
+            _fill(table, plan, missing(table), runner, progress)
     result = Sweep(folder, scratch)
     if n_failed := int(table.failed.sum()):
         first = int(table.failed.argmax())
