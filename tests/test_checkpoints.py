@@ -258,7 +258,7 @@ def test_a_kill_during_any_write_loses_nothing(events, tmp_path, kill_after, at_
 def styled(name):
     tissue = sheet()
     report = getattr(callbacks, name)(tissue)
-    return tissue, lambda: (tissue.state.to_numpy().tolist(), repr(report and report()))
+    return tissue, lambda: (tissue.state.to_numpy().tobytes(), repr(report and report()))
 
 
 KEPT = ["finished", "list_with_attributes", "views", "spawning", "records", "rule_that_reads"]
@@ -450,9 +450,10 @@ def stopped(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("tissue.checkpoints.keeper.Keeper.save", fill_the_disk)
+        patch.setattr(Keeper, "is_due", lambda x: x._tissue.time > x._time + 2)
         assert (
             "no room to write in r. Make room, and go on with: tissue run s.py --resume r"
-            in command("run s.py --set rate=0.2 --out r --checkpoint-every 0").output
+            in command("run s.py --set rate=0.2 --out r").output
         )
     return Path("r")
 

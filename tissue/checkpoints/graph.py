@@ -71,6 +71,7 @@ class Beginning:
                 )
             else:
                 self.digests[id(value)] = foreign.digest_of(value)
+                stack += [(f"{address}/class", type(value))] if kind else []
             if isinstance(value, FunctionType):
                 self.homes |= {id(code): value.__globals__ for code in _codes(value.__code__)}
 
