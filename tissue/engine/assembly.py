@@ -59,13 +59,17 @@ class Assembly:
         regulator = program.group.regulator
         program.publish()
         publish = program.take()
+        program.silence()
+        publish += (silence := program.take())
         self.observed.append(program.kept(len(regulator.inputs)))
         program.assign(program.per_cell(self.observed[-1]), program.inputs)
         programs = {OBSERVE: listen + program.take() + publish}
         regulator.emit_start(program, program.population.in_effect(program.group))
         start = program.take()
         holding.hold_state(program)
-        publish = (hold := program.take()) + publish
+        hold = program.take()
+        holding.rest(program)
+        publish = hold + (rest := program.take()) + publish
         programs[PUBLISH] = start + publish
 
         regulator.emit(program, program.population.in_effect(program.group))
@@ -80,12 +84,11 @@ class Assembly:
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)
-        if program.moved:  # all that is left to move by is the noise
-            program.call(methods.clear, program.rates)
-            clear = program.take()
-            shake, stages = (clear + shake, stages) if shake else ([], [[]])
+        if program.moved:
+            stages = [[]]
+        last = rest + silence if program.echoed and not (shake or hold) else publish
         for stage, move in enumerate(stages):
-            programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + publish
+            programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + last
         return programs | {BEGIN: publish, RESTORE: restore + publish}
 
     def _plan(self, by_group: list[dict[int, list[Call]]]) -> scheduler.Plan:
@@ -151,7 +154,12 @@ def _noise(program: Program, keep: bool) -> tuple[list[Call], list[Call]]:
     forces = program.per_cell(program.kept(n_rows)) if keep else program.scratch(n_rows)
     program.call(noise.white_noise, forces, program.live(program.population.ids))
     draw = program.take()
-    operands = program.rates, forces, program.table(strengths)
+    operands = (
+        program.state if program.moved else program.rates,
+        program.moved,
+        forces,
+        program.table(strengths),
+    )
     if regulator.zero_sum_noise:
         program.call(noise.add_zero_sum_noise, *operands, program.scratch())
     else:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tissue.engine import holding, methods
-from tissue.engine.holding import Crowding
+from tissue.engine.holding import Crowding, Vacancies
 from tissue.engine.kernel import BLOCK_SIZE, Kernel, Operand
 from tissue.engine.layout import Layout, aligned_zeros, padded
 
 if TYPE_CHECKING:
+    from tissue.group import Group
     from tissue.lattice import Lattice
     from tissue.population import Population
     from tissue.signals import Signal
@@ -49,6 +50,13 @@ class Workspace:
     rigid: bool = False
     mirrors: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
     _crowding: dict[Lattice, Crowding] = field(default_factory=dict)
+    _vacancies: dict[Group, Vacancies] = field(default_factory=dict)
+
+    def vacancies(self, group: Group) -> Vacancies:
+        if group not in self._vacancies:
+            cells = slice(None) if self.layout.in_lattice_order else group.cells
+            self._vacancies[group] = Vacancies(cells, self.layout.blocks, self.population.ids)
+        return self._vacancies[group]
 
     def crowding(self, contacts: Lattice) -> np.ndarray:
         """For each cell, what turns a mean over all sites into one over those with cells."""
@@ -60,6 +68,8 @@ class Workspace:
         """Bring what `Program.live` gave up to date."""
         for crowding in self._crowding.values():
             crowding.update(self.population.ids)
+        for vacancies in self._vacancies.values():
+            vacancies.update(self.population.ids)
         for copy, values, cells in self.mirrors:
             values.take(cells, out=copy)
 
@@ -86,10 +96,12 @@ class Program:
         Whether signals are being worked out for neighbours, who read them at ``block.next_time``.
     single_stage, moved
         Under Euler's method, a regulator may move the state itself and say so, and skip `rates`.
+    echoed
+        Whether it also writes all that neighbours read; see `echo`.
     """
 
     def __init__(self, workspace: Workspace, index: int, single_stage: bool) -> None:
-        self.single_stage, self.moved = single_stage, False
+        self.single_stage, self.moved, self.echoed = single_stage, False, False
         self.workspace = workspace
         self.population = workspace.population
         self.group = self.population.groups[index]
@@ -209,8 +221,27 @@ class Program:
         """Add the calls that write, to the other buffers, what neighbours will read next."""
         self.ahead = True
         for signal, buffers in self.workspace.published.items():
-            out = self.per_cell(buffers[1, self._offset :])
-            signal.emit(self, out := out._replace(per_parity=-buffers.strides[0]))
-            if self.population.has_vacancies:
-                self.call(holding.silence, out, self.live(self.population.ids))
+            signal.emit(self, self._next(buffers))
         self.ahead = False
+
+    def silence(self) -> None:
+        """Add the calls that make what vacant sites have published 0."""
+        for buffers in self.workspace.published.values():
+            holding.set_vacant(self, self._next(buffers), np.zeros(1))
+
+    def _next(self, buffers: np.ndarray) -> Operand:
+        return self.per_cell(buffers[1, self._offset :])._replace(per_parity=-buffers.strides[0])
+
+    def echo(self) -> tuple[Operand, int]:
+        """A Row, and the variable whose new level a regulator that has moved should copy to it.
+
+        If neighbours read that variable alone, this publishes it while the processor waits on the
+        rule's arithmetic, and saves a pass.
+        """
+        published, rows = self.workspace.published, self.group.regulator.rows
+        if self.moved and len(published) == 1:
+            ((signal, buffers),) = published.items()
+            if signal.plain_level in rows:
+                self.echoed = True
+                return self._next(buffers), rows[signal.plain_level]
+        return self.scratch(), 0
