@@ -118,6 +118,15 @@ def records(tissue):
     tissue.events.every(0.3, functools.partial(treat, scale=0.7))
 
 
+def lineages(tissue):
+    def keep(tissue):
+        kept = tissue.memory.setdefault("kept", collections.OrderedDict())
+        kept[tissue.time] = tissue.lineage
+        dose(tissue, sum(map(len, kept.values())) / 7)
+
+    tissue.events.every(0.3, keep)
+
+
 def rule_that_reads(tissue):
     rate = 1.0
 

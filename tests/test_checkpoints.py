@@ -131,9 +131,9 @@ CASES = {
     "landscape": written_genes,
     "associative": thinned("toy_lineage"),
     "bursting": thinned("toggle_switch"),
-    "mixed": thinned("mixed_tissue"),
+    "mixed": thinned("mixed_tissue", rows=4, band=3),
     "division into vacancies": thinned("airway_repair", size=10, wound=2),
-    "free sheet": thinned("colony"),
+    "free sheet": thinned("colony", duration=125),
     "callbacks": remembering,
     "global generators": global_noise,
 }
@@ -262,6 +262,7 @@ def styled(name):
 
 
 KEPT = ["finished", "list_with_attributes", "views", "spawning", "records", "rule_that_reads"]
+KEPT += ["lineages"]
 IN_COMMON = {"inherited": "Heir", "descriptors": "Wrapped", "queued": "'waiting' of <lambda>"}
 NOT_KEPT = {
     "own_distribution": "'law' of <lambda> holds a rv_continuous_frozen",
@@ -382,6 +383,16 @@ def test_a_disk_that_is_full_from_the_start_is_named_as_the_cause(tmp_path, monk
     monkeypatch.setattr("tissue.writing.Writer.publish", fail)
     with pytest.raises(OSError, match="No space left"):
         global_noise().run(to=tmp_path / "run.zarr")
+
+
+def test_a_network_that_is_drawn_without_a_seed_is_not_resumed(tmp_path):
+    def run(weight):
+        cell = ts.Tissue.single(ts.Bursting({("a", "b"): weight}), seed=1)
+        cell.run(1, to=tmp_path / "run.zarr", checkpoint=Keeper(tmp_path / "run.zip", about="s.py"))
+
+    run(1.0)
+    with pytest.raises(ValueError, match=r"other regulators.*give a seed"):
+        run(2.0)
 
 
 def test_two_runs_cannot_use_one_checkpoint(tmp_path):

@@ -18,6 +18,7 @@ import pandas as pd
 from tissue.checkpoints import foreign
 from tissue.checkpoints.parts import (
     BUILT_IN,
+    GRAPHS,
     KINDS,
     STATE_MODULES,
     Parts,
@@ -114,8 +115,8 @@ class Encoder:
         address = self._beginning.addresses.get(id(value)) if self._beginning else None
         if _is_numbers(value):
             return ["array", address, None]
-        if isinstance(value, type) and (is_ours(value) or value in BUILT_IN.values()):
-            return ["class", None, f"{value.__module__}:{value.__qualname__}"]
+        if isinstance(value, type) and _can_be_named(value):
+            return ["class", None, _name(value)]
         kind, unchanging = kind_of(value), isinstance(value, _UNCHANGING)
         if self._beginning is None:
             whole = kind in (None, "namespace") or unchanging or foreign.plain_graph_digest(value)
@@ -130,7 +131,8 @@ class Encoder:
         elif unchanging or self._is_as_it_was(value, self._beginning.digests):
             return ["known", address, None]
         if kind is None:
-            raise UnsavableError(f"{called} holds a {type(value).__name__}, which cannot be saved")
+            what = (value if isinstance(value, type) else type(value)).__name__
+            raise UnsavableError(f"{called} holds a {what}, which cannot be saved")
         parts, names = KINDS[kind].split(value), {}
         if isinstance(value, FunctionType):
             self.homes[id(value.__code__)] = value.__globals__
@@ -249,10 +251,18 @@ class Decoder:
         return stored if self._in_place else stored.copy("K")
 
 
+def _name(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def _can_be_named(kind: type) -> bool:
+    return is_ours(kind) or kind in BUILT_IN.values() or _name(kind) in GRAPHS
+
+
 def _class(name: str) -> type:
     module, _, qualified = name.partition(":")
-    ours = module in STATE_MODULES
-    found = getattr(import_module(module), qualified, None) if ours else BUILT_IN.get(qualified)
-    if not isinstance(found, type) or not (is_ours(found) or found in BUILT_IN.values()):
+    listed = module in STATE_MODULES or name in GRAPHS
+    found = getattr(import_module(module), qualified, None) if listed else BUILT_IN.get(qualified)
+    if not isinstance(found, type) or not _can_be_named(found):
         raise ValueError(f"it names the class {name}, which is no part of a tissue")
     return found

@@ -50,8 +50,11 @@ _COLLECTIONS = (list, set, dict, tuple, frozenset, collections.deque, SimpleName
 _COLLECTIONS += (collections.Counter, collections.defaultdict, collections.OrderedDict)  # type: ignore
 _GENERATORS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox)
 _GENERATORS += (np.random.SFC64,)  # type: ignore[assignment]
-# The only classes from outside this package that a file can name.
+# With `GRAPHS`, the only classes from outside this package that a file can name.
 BUILT_IN = {x.__name__: x for x in (*_COLLECTIONS, *_GENERATORS, int, float, str, bool, object)}
+GRAPHS = {
+    f"networkx.classes.{x.lower()}:{x}" for x in ("Graph", "DiGraph", "MultiGraph", "MultiDiGraph")
+}
 # The modules whose objects are state. Of the engine only the clock is: the rest holds addresses.
 # A file can name their classes, so none belongs here that loads code, as sweeps and formulas do.
 _STATE_MODULES = """
