@@ -79,14 +79,14 @@ def sweep(
 
     The exit status is 1 if any run failed.
     """
-    from tissue import studies
+    import tissue as ts
     from tissue.scenario import load
     from tissue.studies.folder import RESULTS
 
     with reporting(name):
         parameters = parse(load(name), settings, values)
         try:
-            result = studies.sweep(name, parameters, out=out, executor=scheduler, **options)
+            result = ts.sweep(name, parameters, out=out, executor=scheduler, **options)
         except KeyboardInterrupt:
             again = "the same command" + " without --overwrite" * options["overwrite"]
             click.echo(f"\nStopped. The rows so far are kept, and {again} carries on.", err=True)

@@ -13,9 +13,14 @@ from tissue.inference.ranking import Sketch
 from tissue.inference.single import F
 
 N_PATHS, N_STEPS, N_STARTS = 128, 40, 1024
+_LONGEST_STEP, _MOST_STEPS = 1.25, 200  # the first is in lifetimes of mRNA
 _SPARSITY, _SELF_SPARSITY = 0.8, 0.24  # without a cheap self-loop, siblings sustain one another
 _LEARNING_RATE = 0.15
 _MOST_DECAY = 3.0  # of mRNA in a step; past it, one jump no longer stands for the step's bursts
+_MOST_BURSTS = 200  # in a lifetime of mRNA; each costs time, and so many leave a spread of 7%
+# How far the two paces may part. Left free, protein gets as quick as mRNA's own noise, to mimic
+# co-expression that has other causes.
+_MOST_PARTING = np.log(3)
 
 
 class Parameters:
@@ -34,8 +39,8 @@ class Objective:
 
     def __init__(self, course: Course, rates: np.ndarray, random: np.random.Generator) -> None:
         self.course, self.rates, self._random = course, rates, random
-        self._mismatch, gaps = Mismatch(course), np.diff(course.times)
-        n_steps = np.ceil(gaps * N_STEPS / gaps.sum() - 1e-9).astype(int).clip(1)
+        self.mismatch, gaps = Mismatch(course), np.diff(course.times)
+        n_steps = _step_counts(gaps, rates[0])
         self.steps, self._ends = (gaps / n_steps)[:, None], n_steps.cumsum()
         self._gaps = np.repeat(np.arange(len(gaps)), n_steps)
         n_genes = len(course.genes)
@@ -45,9 +50,12 @@ class Objective:
 
         excess = course.sizes @ (course.variances - course.means)
         size = np.maximum(0.2, excess / np.maximum(course.sizes @ course.means, 1e-9))
-        bursts = course.means.max(axis=0) / size / -np.expm1(-rates[0] * gaps.sum() / 2)
+        highest = course.means.max(axis=0) / -np.expm1(-rates[0] * gaps.sum() / 2)
+        size = np.maximum(size, highest / _MOST_BURSTS)
+        bursts = highest / size
         self.usual = Parameters(n_genes)
-        self.usual.bursts[:] = np.log(np.maximum(bursts, max(1, np.median(bursts))))
+        # A gene may never be seen fully active, so it gets the others' bursts, if those are usual.
+        self.usual.bursts[:] = np.log(np.maximum(bursts, np.clip(np.median(bursts), 1, 5)))
         self.usual.size[:], self.usual.leak_logit[:] = np.log(size), -5
         self._precisions = own = Parameters(n_genes, 1 / 0.09)
         own.weights[:], own.basal[:], own.leak_logit[:], own.paces[:] = 0, 0.01, 0.25, 1
@@ -68,10 +76,12 @@ class Objective:
         """Gaps × edges: how far each source moves its target's activity, per weight."""
         self.gradient(p)
         active = self._tape[:-1, paths.ACTIVE]
-        rises = np.diff(self._tape[:, paths.PROTEIN], axis=0)
+        # Of means, since each path's own fluctuations would add up over a long gap at rest.
+        rises = np.diff(self._tape[:, paths.PROTEIN].mean(axis=2), axis=0)
+        responses = (active * (1 - active)).mean(axis=2)
         moves = np.zeros((len(self._ends), *p.weights.shape))
-        for gap, rise, response in zip(self._gaps, rises, active * (1 - active), strict=True):
-            moves[gap, 1:] += rise @ response.T
+        for gap, rise, response in zip(self._gaps, rises, responses, strict=True):
+            moves[gap, 1:] += np.outer(rise, response)
         return moves
 
     def _add_paths(
@@ -100,7 +110,7 @@ class Objective:
         offsets = random.integers(len(_draws()) - tape[0, 0].size, size=len(self._gaps))
         paths.forward(tape, self._gaps, c, incoming, _draws(), offsets)
         mrna = tape[self._ends, paths.MRNA]
-        pulls = self._mismatch.pulls(mrna, units)
+        pulls = self.mismatch.pulls(mrna, units)
         by_c, by_incoming, by_mrna, by_protein = paths.backward(
             tape, self._gaps, c, incoming, pulls
         )
@@ -125,7 +135,7 @@ class Objective:
         protein: np.ndarray,
     ) -> None:
         """Without the stimulus, the first cells should be in the network's stationary law."""
-        data, active = self._mismatch, expit(p.basal + protein @ p.weights[1:])
+        data, active = self.mismatch, expit(p.basal + protein @ p.weights[1:])
         shape, stretched = bursts * (leak + (1 - leak) * active), size * data.slopes
         logs = np.log1p(stretched)
         below = np.exp(-shape * logs)
@@ -138,6 +148,14 @@ class Objective:
         by.bursts += by_units + by_shape * shape
         by.size += by_units + shape * (by_exponent * stretched / (1 + stretched)).sum(axis=0)
         by.leak_logit += by_shape * bursts * (1 - active)
+
+
+def _step_counts(gaps: np.ndarray, mrna_decay: np.ndarray) -> np.ndarray:
+    """For each gap: its share of the usual steps, or more if mRNA turns over within those."""
+    claims = np.minimum(gaps, 4 * np.median(gaps))  # one long gap must not starve the others
+    needed = gaps * np.quantile(mrna_decay, 0.9) / _LONGEST_STEP
+    needed *= min(1, _MOST_STEPS / needed.sum())
+    return np.ceil(np.maximum(claims * N_STEPS / claims.sum(), needed) - 1e-9).astype(int).clip(1)
 
 
 @cache
@@ -172,6 +190,7 @@ def descend(
         second += 0.02 * (gradient**2 - second)
         rate = _LEARNING_RATE * min(1, done / 10, 2.1 - 2 * done / n_iterations) / (1 - 0.9**done)
         p.vector -= rate * speeds.vector * first / (np.sqrt(second / (1 - 0.98**done)) + 1e-6)
+        p.paces[1] = min(max(p.paces[1], p.paces[0] - _MOST_PARTING), p.paces[0] + _MOST_PARTING)
         np.minimum(p.paces, fastest, out=p.paces)
         if done > n_iterations - n_averaged:
             mean.vector += p.vector / n_averaged

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,13 +22,14 @@ from tissue.counts import read_counts
 from tissue.counts.folders import RATES
 from tissue.inference.course import Course, course_of
 from tissue.inference.fitting import Objective, Parameters, descend
-from tissue.inference.ranking import sketch
+from tissue.inference.ranking import Sketch, sketch
 from tissue.inference.rates import rates_of
 from tissue.regulator import PROTEIN
 
 ITERATIONS, RESAMPLED_ITERATIONS = 1000, 500
 NOTABLE = 1.0  # a smaller weight changes the odds of bursting by less than a factor of e
 STABLE = 0.9
+_DOUBTFUL_PACE = 4
 # The matrices are small, and one thread gives the same bits on any number of cores.
 _BLAS = ThreadpoolController()
 
@@ -81,18 +83,12 @@ def infer(
     seen = whole.means.sum(axis=0) > 0
     course, given, stop = whole.of_genes(seen), all_rates[:, seen], threading.Event()
     total = ITERATIONS + resamples * RESAMPLED_ITERATIONS
-    bar = tqdm(
-        total=total,
-        desc="Fitting",
-        delay=0 if progress else 2,
-        disable=progress is False,
-        leave=False,
-    )
+    bar = _progress_bar(total, progress)
 
-    def tick() -> None:
+    def tick(n_iterations: int = 1) -> None:
         if stop.is_set():
             raise KeyboardInterrupt
-        bar.update()
+        bar.update(n_iterations)
 
     def fit(number: int) -> Any:
         random = np.random.default_rng([seed, number])
@@ -147,6 +143,19 @@ def rank_edges(
     return _ranked(edges)
 
 
+def _progress_bar(total: int, progress: bool | None) -> Any:
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        total=total,
+        desc="Fitting",
+        delay=0 if progress else 2,
+        mininterval=0.1 if watched else 30,  # a log file keeps every update
+        miniters=0,
+        disable=progress is False,
+        leave=False,
+    )
+
+
 def _inputs(
     counts: Any, time: Any, genes: Any, rates: Any, cell_cycle: Any
 ) -> tuple[Course, np.ndarray]:
@@ -163,9 +172,18 @@ def _fit(
     keep_rates: bool,
     n_iterations: int,
     random: Any,
-    tick: Callable[[], None],
+    tick: Callable[..., None],
 ) -> tuple[Objective, Parameters]:
-    start = sketch(course, rates, 1.0 if keep_rates else None)
+    start = sketch(course, rates, 1.0 if keep_rates else None, lambda: tick(0))
+    if start.pace >= _DOUBTFUL_PACE:
+        # Strong co-expression also looks like quick regulation, so a slower start gets a trial.
+        def trial(each: Sketch) -> float:
+            objective = Objective(course, each.pace * rates, random)
+            descend(objective, each, n_iterations // 12 + 4, True, lambda: tick(0))
+            return objective.mismatch.of_means
+
+        slower = sketch(course, rates, start.pace / _DOUBTFUL_PACE, lambda: tick(0))
+        start = min(slower, start, key=trial)
     objective = Objective(course, start.pace * rates, random)
     return objective, descend(objective, start, n_iterations, not keep_rates, tick)
 
