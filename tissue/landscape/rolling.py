@@ -59,9 +59,9 @@ def rolling_movie(
     if cells[0] not in tracks.cells:
         raise ValueError(f"cell {node!r} does not run {tracks.potential.name}; choose another node")
     is_gif = path is not None and Path(path).suffix.lower() == ".gif"
-    fps = movies._frame_rate(fps, ".gif" if is_gif else ".mp4")
+    fps = movies.frame_rate(fps, ".gif" if is_gif else ".mp4")
     frames = range(0, len(recording), checks.whole_number("stride", stride, least=1))
-    movies._size(checks.whole_number("size", size, least=1))
+    movies.checked_size(checks.whole_number("size", size, least=1))
     signals, differ = _mean_signals(tracks, cells, frames)
     result = Movie(None if path is None else files.destination(path, movies.MAX_FPS, overwrite))
 

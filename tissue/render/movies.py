@@ -83,9 +83,9 @@ def movie(
     """
     panels = colorings(recording, color, palette, limits, colormap)
     is_gif = path is not None and Path(path).suffix.lower() == ".gif"
-    fps = _frame_rate(fps, ".gif" if is_gif else ".mp4")
+    fps = frame_rate(fps, ".gif" if is_gif else ".mp4")
     stride = checks.whole_number("stride", stride, least=1)
-    size = None if size is None else _size(size)
+    size = None if size is None else checked_size(size)
     result = Movie(None if path is None else files.destination(path, MAX_FPS, overwrite))
     if len(recording) <= 2:
         warnings.warn(
@@ -142,13 +142,13 @@ def _survey(recording: Recording, panels: Sequence[Coloring], progress: bool | N
             bar.update(batch.stop - batch.start)
 
 
-def _frame_rate(fps: float, suffix: str) -> float:
+def frame_rate(fps: float, suffix: str) -> float:
     if checks.number("fps", fps, least=0.01) > MAX_FPS[suffix]:
         raise ValueError(f"fps must be at most {MAX_FPS[suffix]} for {suffix} files, not {fps}")
     return float(fps)
 
 
-def _size(size: Any) -> int | tuple[int, int]:
+def checked_size(size: Any) -> int | tuple[int, int]:
     if np.shape(size) not in ((), (2,)):
         raise ValueError(f"size must be a number of pixels or (width, height), not {size!r}")
     given = size if np.ndim(size) else [size]
