@@ -1,8 +1,12 @@
+import signal
 from contextlib import contextmanager
 
 import numba
 import pytest
 from hypothesis import settings
+
+# A shell makes background jobs ignore Ctrl-C, which several tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("tissue", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("tissue")

@@ -154,7 +154,7 @@ def test_commands_run_on_small_stand_ins(page, tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             if words[0] == "run":  # test_scenarios.py has the pictures, which take the most time
                 patch.setattr(results, "draw", lambda *_, **__: ())
-                patch.setattr(Figure, "savefig", lambda *_, **__: None)
+                patch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).touch())
             result = CliRunner().invoke(main, small(words), catch_exceptions=False)
         assert result.exit_code == 0, (words, result.output)
 

@@ -282,7 +282,8 @@ def test_a_result_folder_and_a_relative_path_open(tmp_path, monkeypatch):
 
 def test_streaming_holds_few_frames_in_memory(path, monkeypatch):
     monkeypatch.setattr(writing, "CHUNK_VALUES", 2**17)
-    tissue = plain(ts.lattice.chain(50_000))
+    signals = {"neighbor_delta": 1}  # the fates of `plain` are tested cell by cell, which is slow
+    tissue = ts.Tissue(ts.lattice.chain(50_000), ts.library.collier, signals=signals)
     tissue.run(0.1, to=path.with_name("warm.zarr"))
     tracemalloc.start()
     recording = tissue.run(4, every=0.1, to=path)
