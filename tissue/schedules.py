@@ -12,7 +12,7 @@ import numpy as np
 from tissue import checks
 from tissue.engine import scheduler
 from tissue.engine.compiling import inline
-from tissue.engine.kernel import Block, IntRow, Kernel, Operand, Row, Table
+from tissue.engine.kernel import BLOCK_SIZE, Block, IntRow, Kernel, Operand, Row, Table
 from tissue.signals import Signal
 from tissue.sources import source_of
 
@@ -44,9 +44,11 @@ def _ramp_block(block: Block, out: Row, births: Row, ahead: int, shape: Row) -> 
 
 
 @Kernel
-def _even_ramp_block(block: Block, out: Row, ahead: int, shape: Row) -> None:
+def _even_ramp_block(block: Block, out: Row, ahead: int, shape: Row, is_scratch: int) -> None:
+    """A scratch row is never shared, so it is written, whole, only when the level has changed."""
     level = _ramp(block.next_time if ahead else block.time, shape[0], shape[1], shape[2], shape[3])
-    for i in range(block.size):
+    same = np.float64(out[0]).view(np.int64) == np.float64(level).view(np.int64)
+    for i in range((0 if same else BLOCK_SIZE) if is_scratch else block.size):
         out[i] = level
 
 
@@ -73,7 +75,9 @@ class Ramp(Signal):
 
     def emit(self, program: Program, out: Operand) -> None:
         if self.clock == "time":
-            program.call(_even_ramp_block, out, program.ahead, np.array(self._shape))
+            program.call(
+                _even_ramp_block, out, program.ahead, np.array(self._shape), bool(out.per_thread)
+            )
         else:
             program.call(_ramp_block, out, *_clock(program, self.clock), np.array(self._shape))
 

@@ -25,7 +25,7 @@ from tissue.inference.rates import rates_of
 from tissue.regulator import PROTEIN
 from tissue.watching import progress_bar
 
-ITERATIONS, RESAMPLED_ITERATIONS = 1000, 500
+ITERATIONS, RESAMPLED_ITERATIONS = 850, 500
 NOTABLE = 1.0  # a smaller weight changes the odds of bursting by less than a factor of e
 STABLE = 0.9
 _DOUBTFUL_PACE = 4
