@@ -9,6 +9,7 @@ import math
 import re
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -241,9 +242,15 @@ class Writer:
     def append(self, recording: Recording, frames: slice) -> None:
         parts = recording.times[frames], recording.values[frames], recording.fate_codes[frames]
         stop = self.n_written + len(parts[0])
-        for array, data in zip(map(self._arrays.__getitem__, FRAME_ARRAYS), parts, strict=True):
-            array.resize((stop, *array.shape[1:]))
+
+        def write(name: str, data: np.ndarray) -> None:
+            array = self._arrays[name]
+            if array.shape[0] < stop:  # resizing is slow, so leave room; `publish` takes it off
+                array.resize((stop + 16 * len(data), *array.shape[1:]))
             array[self.n_written : stop] = data
+
+        with ThreadPoolExecutor(len(parts)) as pool:
+            list(pool.map(write, FRAME_ARRAYS, parts))
         self.n_written = stop
 
     def publish(self) -> None:
@@ -251,7 +258,7 @@ class Writer:
         import zarr
 
         for array, length in self._lengths():
-            if array.shape[0] != length:  # an append failed halfway
+            if array.shape[0] != length:  # it has room to spare, or an append failed halfway
                 array.resize((length, *array.shape[1:]))
         zarr.consolidate_metadata(self.folder, zarr_format=2)
 

@@ -38,8 +38,10 @@ class Runner:
     def require_seeding(self, runs: Iterable[Run], *, replicated: bool) -> None:
         """Refuse a scenario whose runs could not be repeated, or would all be the same."""
         name = self._scenario.name
+        # Each local worker rehearses, so that they compile side by side and not in turn.
+        copies = self._pool.room() if isinstance(self._pool, pools.Workers) else 1
         for run in runs:
-            [[(_, (found, error))]] = self.outcomes([run], 1, worker.rehearse)
+            [(_, (found, error)), *_], *_ = self.outcomes([run] * copies, copies, worker.rehearse)
             self._size = 1  # a rehearsal does not tell how long a run takes
             if error:
                 continue
