@@ -279,3 +279,13 @@ def test_published_data(monkeypatch):
     semrau = ts.read_counts(folder / "Semrau")
     network = ts.infer(semrau, resamples=0, seed=1)
     assert distance(network, semrau.table().assign(time=semrau.cells["time"]), 1) < 0.25
+
+
+@pytest.mark.slow
+def test_adrenal_precursors_mature_in_the_measured_shares():
+    """Their co-expression is so strong that the regression alone chooses far too fast a pace."""
+    cells = reference("bursting/Kameneva")
+    experiment = ts.scenario.load("sympathoadrenal")(counts=cells, resamples=0, size=4)
+    shares = experiment.summary(None)["last_shares"]
+    assert shares.loc["chromaffin", "data"] == pytest.approx(0.38)
+    assert (shares["simulation"] - shares["data"]).abs().max() < 0.15
