@@ -178,13 +178,11 @@ class Population:
     def place(self, cells: np.ndarray, regulator: Regulator) -> None:
         """Give cells a regulator, and its initial state."""
         self._enter(cells, regulator, self._parameters_of(regulator, cells))
-        if regulator.starting_states is not None and len(cells):
-            keys = pd.util.hash_array(self.ids[cells].astype(np.uint64)) + np.uint64(
-                self._seed % 2**64
-            )
-            drawn = regulator.starting_states.to_numpy()[
-                pd.util.hash_array(keys) % len(regulator.starting_states)
-            ]
+        if (states := regulator.starting_states) is not None and len(cells):
+            # By the seed and the id alone, so that the order of placing changes no cell's draw.
+            mixed = pd.util.hash_array(self.ids[cells].astype(np.uint64))
+            keys = pd.util.hash_array(mixed + np.uint64(self._seed % 2**64))
+            drawn = states.to_numpy()[keys % len(states)]
             self.find(cells[0])[0].state[: drawn.shape[1], self.row_of[cells]] = drawn.T
 
     def _enter(self, cells: np.ndarray, regulator: Regulator, parameters: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tissue import checks
+from tissue.bursting.network import require_states
 from tissue.sampling import fresh_tissues, storable_seed
 from tissue.simulation import Tissue
 
@@ -54,8 +55,8 @@ def snapshots(
 
     if start is not None and "initial" in options:
         raise ValueError("give start to draw states at random or initial to fix them, not both")
-    if start is not None and not (isinstance(start, pd.DataFrame) and len(start)):
-        raise TypeError("start is a DataFrame with a row for each state, as cells_from gives")
+    if start is not None:
+        require_states(start)
     seed = checks.seed_or_drawn(seed)
     random, samples = np.random.default_rng(seed), []
     for time, tissue in fresh_tissues(regulator, times, n_cells, lattice, random, options):

@@ -145,10 +145,14 @@ def decay_rates(kind: str, rates: Any, half_lives: Any, genes: Sequence[str]) ->
     return frozen(np.log(2) / per_gene(f"{kind}_half_life", half_lives, genes, default, above=0))
 
 
-def checked_start(start: Any, variables: Sequence[str]) -> pd.DataFrame:
-    """States × all variables, with 0 for those that are left out."""
+def require_states(start: Any) -> None:
     if not (isinstance(start, pd.DataFrame) and len(start)):
         raise TypeError("start is a DataFrame with a row for each state, as cells_from gives")
+
+
+def checked_start(start: Any, variables: Sequence[str]) -> pd.DataFrame:
+    """States × all variables, with 0 for those that are left out."""
+    require_states(start)
     checks.require_known("variable in start", start.columns, dict.fromkeys(variables))
     levels = checks.numbers("start", start.reindex(columns=variables, fill_value=0))
     checks.number("each level in start", levels.min(), least=0)

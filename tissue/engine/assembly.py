@@ -84,8 +84,6 @@ class Assembly:
         regulate = listen + program.take()
         draw, shake = _noise(program, keep=len(self.method.nodes) > 1)
         *stages, restore = _integrate(program, self.method)
-        if program.moved:
-            stages = [[]]
         last = rest + silence if program.echoed and not (shake or hold) else publish
         for stage, move in enumerate(stages):
             programs[STAGE + stage] = regulate + ([] if stage else draw) + shake + move + last
@@ -171,7 +169,8 @@ def _integrate(program: Program, method: Method) -> list[list[Call]]:
     """The calls that follow the rates in each stage, and last those that undo a sub-step."""
     state, rates, n_stages = program.state, program.rates, len(method.nodes)
     if n_stages == 1:
-        program.call(methods.move, state, rates)
+        if not program.moved:
+            program.call(methods.move, state, rates)
         return [program.take(), []]
     start = program.per_cell(program.kept(state.rows))
     earlier = program.per_cell(program.kept(state.rows * (n_stages - 1)))
